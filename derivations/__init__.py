@@ -1,0 +1,1 @@
+"""From theory to equations: Gaussian averages, ODEs, exact solutions and LaTeX."""

@@ -1,0 +1,22 @@
+"""Write a result so that a failed run leaves the old file as it was."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from protodyn import ProtodynError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a draft of the same name, which replaces `path` once the block has succeeded."""
+    target = Path(path).resolve()
+    try:
+        with TemporaryDirectory(dir=target.parent, prefix=".protodyn-") as folder:
+            draft = Path(folder, target.name)
+            yield draft
+            draft.replace(target)
+    except OSError as error:
+        raise ProtodynError(f"cannot write {path}: {error.strerror}; choose another path") from error

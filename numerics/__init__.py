@@ -1,0 +1,1 @@
+"""From equations to numbers: compiling, integrating, limits and simulation."""

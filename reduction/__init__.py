@@ -1,0 +1,1 @@
+"""Dimension reduction and classification of text (Kim, Howland and Park, 2005)."""

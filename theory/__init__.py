@@ -1,0 +1,1 @@
+"""What is studied: models, the rule language and the catalogue of rules."""
