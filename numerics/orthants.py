@@ -4,6 +4,9 @@ Everything follows from Plackett's identity: dP/dr_ij is the density of (x_i, x_
 conditional probability of the other inequalities. The quadrature rules are fixed in advance, so no input
 can make them fail to stop. Limits may be infinite, correlations are clamped to [-1, 1], and NaN gives NaN.
 
+The stated errors take the arguments as exact. Rounding a correlation by 1e-16 itself moves P by up to
+1e-16 / sqrt(1 - r^2), and a matrix that rounding has made indefinite defines P no better than that.
+
 The functions use only `math` and tuples, so that numba can compile them and the source can stand alone.
 Compile them without `fastmath`, which would remove the NaN tests and the compensation in `_minor`.
 """
@@ -88,7 +91,10 @@ def _degenerate(h: float, k: float, sign: float) -> float:
     low, high = (h, k) if h < k else (k, h)
     if sign > 0.0:
         return _normal_cdf(low)
-    return _normal_cdf(low) - _normal_cdf(-high) if low > -high else 0.0
+    if h + k > 1e-6:
+        return _normal_cdf(low) - _normal_cdf(-high)
+    # The difference would cancel on so short an interval; the midpoint rule is good to 1e-10 relatively.
+    return (h + k) * math.exp(-0.125 * (h - k) * (h - k)) / math.sqrt(math.tau) if h + k > 0.0 else 0.0
 
 
 def _bivariate_tail(h: float, k: float, r: float) -> float:
@@ -123,7 +129,7 @@ def _bivariate_tail(h: float, k: float, r: float) -> float:
 
 
 def orthant3(h1: float, h2: float, h3: float, r12: float, r13: float, r23: float) -> float:
-    """P(x1 < h1, x2 < h2, x3 < h3), to 1e-14 absolutely."""
+    """P(x1 < h1, x2 < h2, x3 < h3), to 1e-14 absolutely; negative correlations cancel in the tail."""
     h1, h2, h3 = _clamp(h1, _FAR), _clamp(h2, _FAR), _clamp(h3, _FAR)
     r12, r13, r23 = _clamp(r12, 1.0), _clamp(r13, 1.0), _clamp(r23, 1.0)
     if math.isnan(h1 + h2 + h3 + r12 + r13 + r23):
@@ -220,7 +226,7 @@ def _coupling(
                 rate += _rate(edge, t, lag, slack, volume, centred)
             total += width * weight * (grown + shrunk) * y * w * w * rate
         top -= width
-        width *= 1.3 if centred else 1.15
+        width *= 1.2 if centred else 1.1
     return total * scale / (4.0 * math.pi)
 
 
