@@ -1,0 +1,74 @@
+"""scikit-learn's support vector machines with the paper's kernels, one class against the rest."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC, LinearSVC
+from sklearn.utils import gen_batches
+
+from protodyn import ProtodynError
+from protodyn.reduction.classifiers import Scorer
+from protodyn.reduction.inputs import Array, Matrix, squared_lengths
+from protodyn.reduction.matrices import gram, refuse_large_square
+
+
+class SupportVectors(Scorer):
+    """Kernel "linear", "poly" for (x.z + 1)^degree, or "rbf" for exp(-gamma |x - z|^2).
+
+    It scores as OneVsRestClassifier does around LinearSVC or SVC, but all classes share one kernel matrix.
+    """
+
+    def __init__(self, kernel: str = "linear", C: float = 1.0, degree: int = 2, gamma: float = 1.0):
+        self.kernel = kernel
+        self.C = C
+        self.degree = degree
+        self.gamma = gamma
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if self.kernel not in ("linear", "poly", "rbf"):
+            raise ProtodynError(f"kernel must be 'linear', 'poly' or 'rbf', not {self.kernel!r}")
+        X, members = self._learn_classes(X, y)
+        n, linear = X.shape[0], self.kernel == "linear"
+        if not linear:
+            refuse_large_square(n, "a polynomial or RBF kernel", "choose the linear one")
+        inputs = X if linear else self._kernel(X, X)
+        weights = np.zeros((inputs.shape[1], len(self.classes_)))
+        self.intercept_ = np.where(
+            members.sizes > 0, 1.0, -1.0
+        )  # stays where no document, or each, is a member
+        inside = members.indicator.toarray().T > 0
+        with config_context(assume_finite=True):
+            for j in np.flatnonzero((members.sizes > 0) & (members.sizes < n)):
+                if linear:
+                    machine = LinearSVC(C=self.C, random_state=0, max_iter=10_000).fit(inputs, inside[j])
+                    weights[:, j] = machine.coef_[0]
+                else:
+                    machine = SVC(C=self.C, kernel="precomputed").fit(inputs, inside[j])
+                    weights[machine.support_, j] = machine.dual_coef_[0]
+                self.intercept_[j] = machine.intercept_[0]
+        support = weights.any(axis=1)
+        self._support: Matrix = None if linear else X[support]
+        self._weights: Array = weights if linear else weights[support]
+        return self
+
+    def _kernel(self, X: Matrix, Z: Matrix) -> Array:
+        K = gram(X, Z)
+        if self.kernel == "poly":
+            K += 1
+            if self.degree * np.log10(K.max(initial=1)) > 30:  # libsvm keeps kernels in single precision
+                raise ProtodynError(f"a kernel of degree {self.degree} overflows here; choose a lower degree")
+            K **= self.degree
+            return K
+        K *= 2 * self.gamma
+        K -= self.gamma * squared_lengths(X)[:, None]
+        K -= self.gamma * squared_lengths(Z)
+        return np.asarray(np.exp(K, out=K))
+
+    def _scores(self, X: Matrix) -> Array:
+        if self._support is None:
+            return np.asarray(X @ self._weights + self.intercept_)
+        bands = [
+            self._kernel(X[band], self._support) @ self._weights for band in gen_batches(X.shape[0], 1024)
+        ]
+        return np.asarray(np.vstack(bands) + self.intercept_)

@@ -1,0 +1,60 @@
+"""From text to terms: words of any script, without stop words, reduced to their stems."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+
+import snowballstemmer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from protodyn import ProtodynError
+
+_ASCII_LETTERS = {
+    code: chr(code).lower() if chr(code) in string.ascii_letters else " " for code in range(128)
+}
+
+# Thai and Lao, Myanmar, Khmer, kana and Han are written without spaces between words.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+)"
+)
+
+
+class _Letters(dict[int, int]):
+    def __missing__(self, code: int) -> int:
+        # Marks count as letters: they are the vowels of Hindi, and Python's \w leaves them out.
+        self[code] = code if unicodedata.category(chr(code))[0] in "LM" else ord(" ")
+        return self[code]
+
+
+_LETTERS = _Letters()
+
+
+def words(text: str) -> list[str]:
+    """Runs of letters, in lower case; overlapping pairs of characters in a script without spaces."""
+    if text.isascii():
+        return text.translate(_ASCII_LETTERS).split()
+    pieces = _UNSPACED.split(unicodedata.normalize("NFKC", text).lower().translate(_LETTERS))
+    pairs = [run[i : i + 2] for run in pieces[1::2] for i in range(max(1, len(run) - 1))]
+    return " ".join(pieces[::2]).split() + pairs
+
+
+def analyzer(stop_words: str | Collection[str] | None, stemmer: str | None) -> Callable[[str], Iterable[str]]:
+    """A function from a text to its terms, which stems each distinct word only once."""
+    if isinstance(stop_words, str) and stop_words != "english":
+        raise ProtodynError(f"stop_words must be 'english', a list of words or None, not {stop_words!r}")
+    if stemmer is not None and stemmer not in (known := snowballstemmer.algorithms()):
+        raise ProtodynError(f"there is no stemmer {stemmer!r}; choose from {', '.join(sorted(known))}")
+    if isinstance(stop_words, str):
+        stops = ENGLISH_STOP_WORDS
+    else:
+        stops = frozenset(words(" ".join(() if stop_words is None else stop_words)))
+    stem: Callable[[str], str] = snowballstemmer.stemmer(stemmer).stemWord if stemmer else str
+
+    @cache
+    def term(word: str) -> str:
+        lone_letter = len(word) == 1 and not _UNSPACED.match(word)
+        return "" if lone_letter or word in stops else stem(word)
+
+    return lambda text: filter(None, map(term, words(text)))
