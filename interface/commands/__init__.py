@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from protodyn import ProtodynError, __version__
+from protodyn.commands.text import text
 
 
 class _Commands(click.Group):
@@ -21,3 +22,6 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """The theory of on-line learning, from a typed rule."""
+
+
+main.add_command(text)

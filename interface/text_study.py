@@ -1,0 +1,100 @@
+"""From corpora to results: the task that they pose, and every reduction against every classifier."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm import tqdm
+
+from protodyn import ProtodynError
+from protodyn.reduction.experiment import Outcome, Task, run
+from protodyn.reduction.inputs import Array
+from protodyn.reduction.weights import count_terms
+from protodyn.text_corpus import Corpus, refuse_lookalikes
+
+
+def indicator(corpus: Corpus, classes: list[str]) -> Array:
+    column = {name: j for j, name in enumerate(classes)}
+    Y = np.zeros((len(corpus.labels), len(classes)), dtype=bool)
+    for row, labels in zip(Y, corpus.labels, strict=True):
+        row[[column[label] for label in labels]] = True
+    return Y
+
+
+def make_task(train: Corpus, new: Corpus | None, language: str = "english") -> Task:
+    """Count the terms of both corpora at once; a term that training lacks is dropped before any fitting."""
+    stemmer = {"english": "porter", "none": None}.get(language, language)
+    texts = train.texts + (new.texts if new else [])
+    counts, _ = count_terms(texts, "english" if language == "english" else None, stemmer)
+    n = len(train.texts)
+    return Task(counts[:n], indicator(train, train.classes), counts[n:] if new else counts, train.multilabel)
+
+
+def without_known_terms(task: Task) -> int:
+    """How many of the new documents share no term with the training set."""
+    return int(np.count_nonzero(task.new @ task.train.getnnz(axis=0).astype(float) == 0))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The true classes of the documents scored, and what each reduction's classifiers made of them."""
+
+    classes: list[str]
+    truth: Array
+    multilabel: bool
+    outcomes: dict[str, Outcome]
+
+    def score(self, reduction: str, classifier: str, name: str | None = None) -> float:
+        """Percent micro-F1, which for single labels is accuracy; for one class, its F1 or its accuracy."""
+        columns = slice(None) if name is None else self.classes.index(name)
+        truth, marked = self.truth[:, columns], self.outcomes[reduction].labels[classifier][:, columns]
+        total = (truth.sum() + marked.sum()) / 2 if self.multilabel else truth.sum()
+        return float(100 * (truth & marked).sum() / total)
+
+
+def compare(
+    train: Corpus,
+    test: Corpus | None,
+    task: Task,
+    reductions: Mapping[str, Any],
+    classifiers: Mapping[str, Any],
+    folds: int = 5,
+    seed: int = 0,
+    jobs: int = 1,
+) -> Comparison:
+    """Score on the test corpus or, without one, on each training document while its fold is held out."""
+    classes = train.classes + sorted(set((test or train).classes) - set(train.classes))
+    refuse_lookalikes(classes, "training and test")
+    truth = indicator(test or train, classes)
+    parts = [(task, np.arange(len(truth)))] if test else task.split(folds, seed)
+    work = [
+        delayed(_run)(part, name, reduction, classifiers, folds, seed)
+        for name, reduction in reductions.items()
+        for part, _ in parts
+    ]
+    results = Parallel(jobs, return_as="generator")(work)
+    done = iter(list(tqdm(results, total=len(work), disable=None, leave=False, unit="fit")))
+
+    order = np.argsort(np.concatenate([rows for _, rows in parts]))
+    unseen = ((0, 0), (0, len(classes) - len(train.classes)))
+    outcomes = {}
+    for name in reductions:
+        pieces = [next(done) for _ in parts]
+        outcomes[name] = Outcome(
+            max(piece.dimensions for piece in pieces),
+            sum(piece.reduction_seconds for piece in pieces),
+            {c: np.pad(np.vstack([piece.labels[c] for piece in pieces])[order], unseen) for c in classifiers},
+            {c: sum(piece.seconds[c] for piece in pieces) for c in classifiers},
+        )
+    return Comparison(classes, truth, train.multilabel or (test or train).multilabel, outcomes)
+
+
+def _run(
+    task: Task, name: str, reduction: Any, classifiers: Mapping[str, Any], folds: int, seed: int
+) -> Outcome:
+    try:
+        return run(task, reduction, classifiers, folds, seed)
+    except ProtodynError as error:
+        raise ProtodynError(f"{name}, trained on {len(task.labels):,} documents: {error}") from error
