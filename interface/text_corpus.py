@@ -49,13 +49,13 @@ def read_corpus(
     folder = path.is_dir()
     text_columns = [plain_name(name) for name in (not folder and layout.text_columns) or TEXT_COLUMNS]
     label_columns = [plain_name(layout.label_column)] if layout.label_column and not folder else LABEL_COLUMNS
-    if set(text_columns) & set(label_columns) and layout.label_column:
-        raise ProtodynError(f"the column {layout.label_column!r} cannot be both the text and the label")
+    if set(text_columns) & set(label_columns):
+        raise ProtodynError("one column cannot be both the text and the label; choose with --label-column")
 
     corpus, unlabelled = Corpus([], [], []), None
     for number, record in enumerate(records(path, text_columns, layout.encoding), 1):
         given = _field(record, ["id"], "")
-        corpus.ids.append(str(number if given in (_ABSENT, None) else given))
+        corpus.ids.append(" ".join(str(number if given in (_ABSENT, None) else given).split()))
         corpus.texts.append("\n".join(_text(record, name) for name in text_columns))
         value = (
             _ABSENT if labels == "ignored" else _field(record, label_columns, "; choose with --label-column")
@@ -138,9 +138,11 @@ def _list_in_cell(cell: str) -> Any:
 def refuse_lookalikes(classes: Iterable[str], where: str) -> None:
     seen: dict[str, str] = {}
     for name in classes:
-        if (other := seen.setdefault(name.casefold(), name)) != name:
+        if (
+            other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        ) != name:
             raise ProtodynError(
-                f"{where}: the labels {other!r} and {name!r} differ only in case; spell them alike"
+                f"{where}: the labels {other!r} and {name!r} look like one class; spell them alike"
             )
 
 

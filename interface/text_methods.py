@@ -61,7 +61,10 @@ def _number(parameter: str, text: str) -> float:
         value = int(text) if whole else float(text)
     except ValueError:
         value = math.nan
-    if not (0 < value < math.inf or (value == 0 and parameter == "ridge")):
-        kind = "a number of at least 0" if parameter == "ridge" else f"a positive {'whole ' * whole}number"
-        raise ProtodynError(f"{parameter} must be {kind}, not {text!r}")
+    # With a far larger or smaller C, the SVM solvers overflow and never end.
+    least = 1 if whole else 0 if parameter == "ridge" else 1e-6
+    if not least <= value <= 1e6:
+        raise ProtodynError(
+            f"{parameter} must be a {'whole ' * whole}number from {least} to 1e6, not {text!r}"
+        )
     return value

@@ -1,7 +1,6 @@
 """A scatter plot of reduced documents, by class."""
 
 from collections import Counter
-from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +10,9 @@ from protodyn.reduction.inputs import Array
 from protodyn.reduction.matrices import fixed_signs
 from protodyn.style import COLOURS, axes_or_new, literal
 
-MOST_CLASSES = 14  # seven colours in two shapes; more cannot be told apart
+# A colour and a shape for each of the largest classes; more cannot be told apart. Grey is kept for the rest.
+_FURTHER_COLOURS = ("#8C510A", "#6A3D9A", "#B2DF3A", "#E7298A", "#004D40", "#FDBF9F", "#A50F15")
+_STYLES = [(colour, "o") for colour in COLOURS[:-1]] + [(colour, "^") for colour in _FURTHER_COLOURS]
 
 
 def principal_plane(coordinates: Array) -> Array:
@@ -26,20 +27,19 @@ def scatter(points: Array, labels: list[tuple[str, ...]], axis_name: str, title:
     The largest classes have a colour each, and a document in several of them takes the smallest.
     """
     sizes = Counter(label for own in labels for label in own)
-    ranked = sorted(sizes, key=lambda name: (-sizes[name], name))[:MOST_CLASSES]
+    ranked = sorted(sizes, key=lambda name: (-sizes[name], name))[: len(_STYLES)]
     rank = {name: k for k, name in enumerate(ranked)}
     groups = np.array([max((rank.get(label, -1) for label in own), default=-1) for own in labels])
-    styles = [(colour, marker) for marker, colour in product("o^", COLOURS[:7])]
     names = dict(enumerate(ranked)) | {-1: "other" if sizes else "unlabelled"}
 
     ax = axes_or_new(None)
     strips = points.shape[1] == 1
     heights = np.random.default_rng(0).uniform(-0.3, 0.3, len(groups)) - groups if strips else points[:, 1]
-    size = float(np.clip(8000 / len(groups), 3, 24))
+    size = float(np.clip(15_000 / len(groups), 4, 24))
     shown = np.unique(groups).tolist()
     dots = {}
     for k in shown:  # the large classes first, so that they do not hide the small
-        colour, marker = styles[k] if k >= 0 else (COLOURS[-1], "o")
+        colour, marker = _STYLES[k] if k >= 0 else (COLOURS[-1], "o")
         x, y = points[groups == k, 0], heights[groups == k]
         dots[k] = ax.scatter(x, y, s=size, color=colour, marker=marker, alpha=0.75, linewidths=0)
     captions = {k: literal(names[k] if len(names[k]) <= 24 else names[k][:23] + "…") for k in shown}

@@ -85,7 +85,7 @@ def _json(path: Path, contents: str) -> Iterator[Record]:
                 f"({error.msg}); write one object a line"
             ) from error
 
-    if contents.lstrip().startswith("[") and path.name.lower().removesuffix(".gz").endswith(".json"):
+    if contents.lstrip().startswith("["):
         items = ((f"item {i}", item) for i, item in enumerate(parsed(contents, 1), 1))
     else:
         lines = enumerate(contents.split("\n"), 1)

@@ -1,5 +1,6 @@
 """From corpora to results: the task that they pose, and every reduction against every classifier."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from protodyn import ProtodynError
 from protodyn.reduction.experiment import Outcome, Task, run
 from protodyn.reduction.inputs import Array
+from protodyn.reduction.matrices import LARGEST_SQUARE
 from protodyn.reduction.weights import count_terms
 from protodyn.text_corpus import Corpus, refuse_lookalikes
 
@@ -62,7 +64,7 @@ def compare(
     classifiers: Mapping[str, Any],
     folds: int = 5,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: int | None = 1,
 ) -> Comparison:
     """Score on the test corpus or, without one, on each training document while its fold is held out."""
     classes = train.classes + sorted(set((test or train).classes) - set(train.classes))
@@ -70,11 +72,18 @@ def compare(
     truth = indicator(test or train, classes)
     parts = [(task, np.arange(len(truth)))] if test else task.split(folds, seed)
     work = [
-        delayed(_run)(part, name, reduction, classifiers, folds, seed)
+        delayed(_run)(
+            part,
+            name if test else f"{name}, in a fold of cross-validation",
+            reduction,
+            classifiers,
+            folds,
+            seed,
+        )
         for name, reduction in reductions.items()
         for part, _ in parts
     ]
-    results = Parallel(jobs, return_as="generator")(work)
+    results = Parallel(jobs or _jobs(task, len(work), folds), return_as="generator")(work)
     done = iter(list(tqdm(results, total=len(work), disable=None, leave=False, unit="fit")))
 
     order = np.argsort(np.concatenate([rows for _, rows in parts]))
@@ -91,10 +100,18 @@ def compare(
     return Comparison(classes, truth, train.multilabel or (test or train).multilabel, outcomes)
 
 
+def _jobs(task: Task, runs: int, folds: int) -> int:
+    """One process for a small study, since starting more takes a second; else what cores and memory allow."""
+    n, p = task.labels.shape
+    if n * p * runs * (folds if task.multilabel else 1) < 500_000:
+        return 1
+    return max(1, min(runs, os.cpu_count() or 1, (LARGEST_SQUARE // n) ** 2))
+
+
 def _run(
     task: Task, name: str, reduction: Any, classifiers: Mapping[str, Any], folds: int, seed: int
 ) -> Outcome:
     try:
         return run(task, reduction, classifiers, folds, seed)
     except ProtodynError as error:
-        raise ProtodynError(f"{name}, trained on {len(task.labels):,} documents: {error}") from error
+        raise ProtodynError(f"{name}: {error}") from error

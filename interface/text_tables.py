@@ -3,10 +3,11 @@
 import csv
 import json
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import IO, TYPE_CHECKING, Any
+
+import click
 
 from protodyn.files import replacing
 
@@ -79,7 +80,8 @@ def write_table(
     A tuple of labels is a list in JSON, and is joined by `separator` in a cell.
     """
     if path is None:
-        _write_cells(sys.stdout, ",", header, rows, separator)
+        with click.open_file("-", "w", encoding="utf-8", errors="replace") as stdout:
+            _write_cells(stdout, ",", header, rows, separator)
         return
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="", errors="replace") as file:
         if path.suffix.lower() == ".jsonl":
@@ -89,7 +91,7 @@ def write_table(
 
 
 def _write_cells(
-    file: TextIO, delimiter: str, header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str
+    file: IO[Any], delimiter: str, header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str
 ) -> None:
     def cell(value: Any) -> Any:
         text = separator.join(value) if isinstance(value, tuple) else value

@@ -1,5 +1,6 @@
 """The nearest centroid and the nearest neighbours; Kim et al. (2005), Algorithms 4 and 5."""
 
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -21,11 +22,12 @@ from protodyn.reduction.inputs import (
 )
 
 
-class Scorer(Classifier):
+class Scorer(Classifier, ABC):
     """A classifier that gives each document a score for each class."""
 
+    @abstractmethod
     def _scores(self, X: Matrix) -> Array:
-        raise NotImplementedError
+        """The n x p scores; the greatest in a row is the document's class."""
 
     def _learn_classes(self, X: Any, y: Any) -> tuple[Matrix, Membership]:
         X, members = labelled_documents(self, X, y)

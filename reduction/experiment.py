@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
+from protodyn import ProtodynError
 from protodyn.reduction.inputs import Array, Matrix
 from protodyn.reduction.thresholds import best_thresholds, folds, known_scores
 from protodyn.reduction.weights import TermWeights
@@ -33,11 +34,13 @@ class Task:
 
     @property
     def y(self) -> Array:
-        return self.labels if self.multilabel else self.labels.argmax(axis=1)
+        return self.labels if self.multilabel else self.labels.nonzero()[1]
 
     def coordinates(self, reduction: Any) -> tuple[Matrix, Matrix]:
         """Both sets of documents after a reduction, or None, that has seen only the training set."""
         seen = np.flatnonzero(self.train.getnnz(axis=0))
+        if not len(seen):
+            raise ProtodynError("the training documents have no terms; is the text column the right one?")
         weights = TermWeights()
         train, new = weights.fit_transform(self.train[:, seen]), weights.transform(self.new[:, seen])
         if reduction is None:

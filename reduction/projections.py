@@ -69,7 +69,7 @@ class LSI(Projection):
 def _leading_left_vectors(wide: Matrix, k: int) -> Array:
     side = wide.shape[0]
     if (
-        side <= 15 * k or side <= 200 or not abs(wide).max()
+        side <= 10 * k or side <= 200 or not abs(wide).max()
     ):  # where Lanczos iteration is slower, or cannot start
         refuse_large_square(side, f"LSI with {k} dimensions", "ask for fewer")
         vectors = linalg.eigh(gram(wide), subset_by_index=(side - k, side - 1), overwrite_a=True)[1]

@@ -1,9 +1,11 @@
 """scikit-learn's support vector machines with the paper's kernels, one class against the rest."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils import gen_batches
 
@@ -38,19 +40,30 @@ class SupportVectors(Scorer):
             members.sizes > 0, 1.0, -1.0
         )  # stays where no document, or each, is a member
         inside = members.indicator.toarray().T > 0
-        with config_context(assume_finite=True):
-            for j in np.flatnonzero((members.sizes > 0) & (members.sizes < n)):
-                if linear:
-                    machine = LinearSVC(C=self.C, random_state=0, max_iter=10_000).fit(inputs, inside[j])
-                    weights[:, j] = machine.coef_[0]
-                else:
-                    machine = SVC(C=self.C, kernel="precomputed").fit(inputs, inside[j])
-                    weights[machine.support_, j] = machine.dual_coef_[0]
-                self.intercept_[j] = machine.intercept_[0]
+        for j in np.flatnonzero((members.sizes > 0) & (members.sizes < n)):
+            machine = self._machine(inputs, inside[j])
+            if linear:
+                weights[:, j] = machine.coef_[0]
+            else:
+                weights[machine.support_, j] = machine.dual_coef_[0]
+            self.intercept_[j] = machine.intercept_[0]
         support = weights.any(axis=1)
         self._support: Matrix = None if linear else X[support]
         self._weights: Array = weights if linear else weights[support]
         return self
+
+    def _machine(self, inputs: Matrix, inside: Array) -> Any:
+        if self.kernel == "linear":
+            machine = LinearSVC(C=self.C, random_state=0, max_iter=100_000)
+        else:  # without a limit, a stiff problem runs for days
+            machine = SVC(C=self.C, kernel="precomputed", max_iter=10_000_000)
+        with config_context(assume_finite=True), warnings.catch_warnings():
+            warnings.simplefilter("error", ConvergenceWarning)
+            try:
+                return machine.fit(inputs, inside)
+            except ConvergenceWarning as error:
+                remedy = "a lower degree or a smaller C" if self.kernel == "poly" else "a smaller C"
+                raise ProtodynError(f"the {self.kernel} SVM does not converge; choose {remedy}") from error
 
     def _kernel(self, X: Matrix, Z: Matrix) -> Array:
         K = gram(X, Z)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
-import snowballstemmer
+import Stemmer  # type: ignore[import-not-found]
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from protodyn import ProtodynError
@@ -19,12 +19,17 @@ _ASCII_LETTERS = {
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+)"
 )
+_INVISIBLE = re.compile("[\u00ad\u200c\u200d\ufe00-\ufe0f]")  # soft hyphen, joiners, variation selectors
 
 
-class _Letters(dict[int, int]):
-    def __missing__(self, code: int) -> int:
+class _Letters(dict[int, str]):
+    """A table for str.translate that keeps letters, drops what is invisible and makes spaces of the rest."""
+
+    def __missing__(self, code: int) -> str:
         # Marks count as letters: they are the vowels of Hindi, and Python's \w leaves them out.
-        self[code] = code if unicodedata.category(chr(code))[0] in "LM" else ord(" ")
+        character = chr(code)
+        kept = character if unicodedata.category(character)[0] in "LM" else " "
+        self[code] = "" if _INVISIBLE.match(character) else kept
         return self[code]
 
 
@@ -44,13 +49,13 @@ def analyzer(stop_words: str | Collection[str] | None, stemmer: str | None) -> C
     """A function from a text to its terms, which stems each distinct word only once."""
     if isinstance(stop_words, str) and stop_words != "english":
         raise ProtodynError(f"stop_words must be 'english', a list of words or None, not {stop_words!r}")
-    if stemmer is not None and stemmer not in (known := snowballstemmer.algorithms()):
+    if stemmer is not None and stemmer not in (known := Stemmer.algorithms()):
         raise ProtodynError(f"there is no stemmer {stemmer!r}; choose from {', '.join(sorted(known))}")
     if isinstance(stop_words, str):
         stops = ENGLISH_STOP_WORDS
     else:
         stops = frozenset(words(" ".join(() if stop_words is None else stop_words)))
-    stem: Callable[[str], str] = snowballstemmer.stemmer(stemmer).stemWord if stemmer else str
+    stem: Callable[[str], str] = Stemmer.Stemmer(stemmer, 0).stemWord if stemmer else str
 
     @cache
     def term(word: str) -> str:

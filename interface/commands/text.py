@@ -33,9 +33,7 @@ def _corpus_options(command: Command) -> Command:
         "--text-column", multiple=True, metavar="NAME", help="[default: text] Repeat it to join several."
     )
     @click.option("--label-column", metavar="NAME", help="[default: label, labels, class or category]")
-    @click.option(
-        "--label-separator", metavar="MARK", help="What parts several labels in one cell, or 'none'."
-    )
+    @click.option("--label-separator", metavar="MARK", help="Splits a cell into several labels; or 'none'.")
     @click.option(
         "--encoding", default="utf-8-sig", metavar="NAME", help="Of the files read. [default: UTF-8]"
     )
@@ -81,7 +79,9 @@ def text() -> None:
 @click.option("--classifiers", metavar="LIST", help=f"Any of {_CLASSIFIER_HELP} [default: all]")
 @click.option("--per-class", is_flag=True, help="Also score each class.")
 @_training_options
-@click.option("--jobs", type=click.IntRange(min=1), default=1, help="Processes to run at once. [default: 1]")
+@click.option(
+    "--jobs", type=click.IntRange(min=1), help="Processes at once. [default: by the size of the job]"
+)
 @click.option("--out", type=_PATH, help="Also write the results to a .csv, .tsv or .jsonl file.")
 def compare(
     train: Path,
@@ -94,7 +94,7 @@ def compare(
     cost: float,
     folds: int,
     seed: int,
-    jobs: int,
+    jobs: int | None,
     out: Path | None,
 ) -> None:
     """Score each reduction with each classifier, as in the tables of Kim, Howland and Park (2005)."""
@@ -193,10 +193,12 @@ def classify(
     from protodyn.reduction.experiment import run
 
     marks = run(_task(training, corpus, language), space, {classifier: judge}, folds, seed).labels[classifier]
+    if unlabelled := (~marks.any(axis=1)).sum():
+        _note(f"{unlabelled:,} of {len(marks):,} documents pass no class's threshold, and get no label")
     classes, several = training.classes, training.multilabel
     found = (tuple(classes[j] for j in row.nonzero()[0]) for row in marks)
     rows = (
-        [name, labels if several else labels[0], " ".join(body[:400].split())[:60]]
+        [name, labels if several else labels[0], _excerpt(body)]
         for name, labels, body in zip(corpus.ids, found, corpus.texts, strict=True)
     )
     write_table(out, ["id", "labels" if several else "label", "excerpt"], rows, _separator(layout))
@@ -207,10 +209,10 @@ def _training_corpus(path: Path, layout: Layout) -> Corpus:
     n, classes = len(corpus.texts), corpus.classes
     if len(classes) < 2:
         raise ProtodynError(f"{path} has the single class {classes[0]!r}; at least 2 classes are needed")
-    if n * len(classes) > 200_000_000:
+    if len(classes) > 1000 and (2 * len(classes) > n or n * len(classes) > 200_000_000):
         raise ProtodynError(
-            f"{path} has {len(classes):,} classes for {n:,} documents, and the limit of their product is "
-            "200 million; is the label column the right one?"
+            f"{path} has {len(classes):,} classes for {n:,} documents; is the label column the right one? "
+            "Over 1,000 classes need 2 documents each on average, and classes x documents under 200 million"
         )
     return corpus
 
@@ -234,6 +236,10 @@ def _check_output(out: Path | None, suffixes: Sequence[str], *inputs: Path | Non
         raise ProtodynError(f"cannot write {out}: it must be a file in a folder that exists")
     if any(path and out.resolve().is_relative_to(path.resolve()) for path in inputs):
         raise ProtodynError(f"cannot write {out}: that would change the corpus; choose another path")
+
+
+def _excerpt(body: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(body[:400].split())[:60]))
 
 
 def _separator(layout: Layout) -> str:

@@ -119,6 +119,12 @@ def test_reduce_writes_centroid_coordinates_that_average_to_unit_vectors():
     assert_allclose([Z[i::3].mean(axis=0) for i in range(3)], np.eye(3), atol=1e-12)
 
 
+def test_lsi_needs_no_labels_and_at_full_rank_keeps_unit_lengths():
+    Path("bare.csv").write_text("\n".join(["text", *WORDS.values()]))
+    found = rows_of(run("reduce --train bare.csv --reduction lsi").stdout)
+    assert_allclose([sum(float(row[f"z_{k}"]) ** 2 for k in (1, 2, 3)) for row in found], [1, 1, 1])
+
+
 def test_text_that_looks_like_a_formula_stays_text_in_a_spreadsheet():
     save("formulas.csv", [("=apple()", "=1+1"), ("@bank", "-1")] * 2)
     found = rows_of(run("classify --train formulas.csv --input formulas.csv").stdout)
@@ -144,8 +150,9 @@ def test_a_plot_names_each_class_literally(labels, reduction):
         ("compare --train train.csv --reductions pca --out old.csv", "no method 'pca'"),
         ("compare --train train.csv --classifiers knn-l2:99 --out old.csv", "99 neighbours"),
         ("compare --train train.csv --classifiers svm-poly:900 --out old.csv", "lower degree"),
-        ("compare --train train.csv --C nan --out old.csv", "C must be a positive number"),
-        ("reduce --train train.csv --reduction lsi:2.5 --out old.csv", "positive whole number"),
+        ("compare --train train.csv --C nan --out old.csv", "C must be a number"),
+        ("compare --train train.csv --classifiers svm-rbf:1e300 --out old.csv", "to 1e6"),
+        ("reduce --train train.csv --reduction lsi:2.5 --out old.csv", "a whole number"),
         ("reduce --train train.csv --language elvish --out old.csv", "no stemmer"),
         ("reduce --train train.csv --out plot.jpg", "must end in"),
         ("reduce --train train.csv --out nowhere/z.csv", "folder that exists"),

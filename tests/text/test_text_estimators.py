@@ -152,6 +152,12 @@ def test_a_shared_kernel_matrix_scores_as_one_svm_a_class_does(ours, theirs, lay
     assert_allclose(clone(ours).fit(layout(X), Y).decision_function(layout(NEW)), expected, atol=5e-3)
 
 
+def test_an_svm_that_does_not_converge_is_stopped_and_says_what_to_change():
+    overlapping = 30 * np.random.default_rng(0).normal(size=(20, 1))
+    with pytest.raises(ProtodynError, match="does not converge; choose a lower degree"):
+        SupportVectors("poly", C=1e6, degree=4).fit(overlapping, np.arange(20) % 2)
+
+
 @pytest.mark.parametrize("estimator", [*SUPERVISED, TermWeights(), LSI(3)], ids=str)
 def test_the_document_matrix_is_never_made_dense(estimator):
     rng, n, m = np.random.default_rng(2), 400, 40_000

@@ -42,6 +42,10 @@ def test_any_languages_letters_survive_however_they_are_composed(word):
     assert terms(f"«{word}» 42") == terms(unicodedata.normalize("NFD", word)) == [word]
 
 
+def test_typographic_punctuation_and_invisible_characters_change_no_term():
+    assert terms("team’s ﬁnal hy\u00adphen\u00a0\u2764\ufe0flove") == terms("team's final hyphen love")
+
+
 def test_scripts_without_spaces_become_pairs_of_characters():
     assert set(terms("自然言語。nlp")) == {"自然", "然言", "言語", "nlp"}
 
