@@ -1,0 +1,73 @@
+"""Compile functions with numba, through the disk cache.
+
+numba's own cache runs whatever machine code it finds, damaged or not, and cannot hold generated
+functions, so each function is given a cache of ours behind numba's interface.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numba
+from numba.core import caching, compiler, serialize
+
+from protodyn.numerics import cache
+
+# Reordering and fused multiply-adds, but none of the flags that assume there is no NaN or infinity.
+FAST = {"contract", "arcp", "nsz"}
+
+
+class _SealedCache(caching.NullCache):  # type: ignore[misc]
+    def __init__(self, identity: str) -> None:
+        self.identity = identity
+
+    def _key(self, signature: Any, codegen: Any) -> str:
+        arguments = tuple(getattr(signature, "args", signature))
+        return f"{self.identity} {arguments} {numba.__version__} {codegen.magic_tuple()}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = cache.load(self._key(signature, context.codegen()))
+        if stored is None:
+            return None
+        context.refresh()
+        return compiler.CompileResult._rebuild(context, *stored)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:
+            cache.store(self._key(signature, result.codegen), serialize.dumps(result._reduce()))
+
+    def prepare(self, function: Any) -> Any:
+        function._cache = self
+        return function
+
+
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    """`numba.njit`, cached, without the GIL, and with IEEE arithmetic in place of exceptions.
+
+    A closure's constants are part of its identity.
+    """
+    constants = [cell.cell_contents for cell in function.__closure__ or ()]
+    identity = f"{function.__module__}.{function.__qualname__} {constants} {sorted(options)}"
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    return _SealedCache(identity).prepare(compiled)
+
+
+def define(source: str, name: str, namespace: Mapping[str, Any]) -> Any:
+    """The function `name` that generated `source` defines, under a name that only this source has.
+
+    Generated source holds none of a user's text: every symbol is renamed when it is printed.
+    """
+    scope = {**namespace, "__name__": __name__}
+    exec(compile(source, f"<protodyn {name}>", "exec"), scope)
+    function = scope[name]
+    function.__qualname__ = function.__name__ = f"{name}_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
+    return function
+
+
+def pointer_to(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
+    """`numba.cfunc`, cached. The result's `address` is valid for as long as the result is kept."""
+    callback = numba.core.ccallback.CFunc(
+        function, (signature.args, signature.return_type), {}, {"error_model": "numpy", **options}
+    )
+    _SealedCache(function.__qualname__).prepare(callback).compile()
+    return callback
