@@ -105,7 +105,7 @@ def _gather(
             if local:
                 futures.append(executor.submit(_watched, function, task, watch))
             else:
-                futures.append(executor.submit(function, task))
+                futures.append(executor.submit(_alone, function, task))
         pending = set(futures)
         while pending:
             finished, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
@@ -123,15 +123,25 @@ def _gather(
 
 
 def _in_processes(function: Callable[[Task], Result], tasks: Sequence[Task], watch: _Watch) -> list[Result]:
-    # loky's workers do not import the user's script, so it needs no __main__ guard.
-    from joblib.externals.loky import get_reusable_executor
+    # joblib's workers do not import the user's script, so it needs no __main__ guard.
+    from joblib import Parallel, delayed
 
-    pool = get_reusable_executor(cores(), env={"PROTODYN_THREADS": "1"}, timeout=60)
+    results = []
+    calls = (delayed(_alone)(function, task) for task in tasks)
     try:
-        return _gather(pool, function, tasks, watch)
-    except BaseException:
-        pool.shutdown(kill_workers=True)
-        raise
+        for result in Parallel(cores(), return_as="generator")(calls):
+            results.append(result)
+            watch.advance(1)
+    except BrokenExecutor as error:
+        raise ProtodynError(
+            "a worker process died, perhaps for lack of memory; set PROTODYN_THREADS=1"
+        ) from error
+    return results
+
+
+def _alone(function: Callable[[Task], Result], task: Task) -> Result:
+    """Run a task in a worker, whose siblings have the other cores."""
+    return _watched(function, task, _Watch(lambda tasks: None))
 
 
 @cache
