@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numba
-from numba.core import caching, compiler, serialize
+from numba.core import caching, ccallback, compiler, serialize
 
 from protodyn.numerics import cache
 
@@ -66,7 +66,7 @@ def define(source: str, name: str, namespace: Mapping[str, Any]) -> Any:
 
 def pointer_to(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
     """`numba.cfunc`, cached. The result's `address` is valid for as long as the result is kept."""
-    callback = numba.core.ccallback.CFunc(
+    callback = ccallback.CFunc(
         function, (signature.args, signature.return_type), {}, {"error_model": "numpy", **options}
     )
     _SealedCache(function.__qualname__).prepare(callback).compile()
