@@ -1,0 +1,181 @@
+"""Split a function of Gaussian variables at its steps, into cells on which it is smooth."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import sympy
+from sympy import Expr, S, Symbol
+
+from protodyn import ProtodynError
+from protodyn.derivations.cells import Cell, pruned
+from protodyn.derivations.forms import Affine, affine, degree, forms_in, in_basis, with_forms
+from protodyn.theory.functions import Larger, Phi, Smaller, Theta, phi
+
+MAX_PIECES = 400
+
+_KINKS = (Theta, Larger, Smaller, sympy.Abs, sympy.sign, sympy.floor)
+
+# Increasing functions: their inverse, and the ends and a middle of their range.
+_INVERSES: Mapping[Any, tuple[Callable[[Expr], Expr], Expr, Expr, Expr]] = {
+    sympy.exp: (sympy.log, S.Zero, S.Infinity, S.One),
+    sympy.log: (sympy.exp, -S.Infinity, S.Infinity, S.Zero),
+    sympy.tanh: (lambda y: sympy.log((1 + y) / (1 - y)) / 2, -S.One, S.One, S.Zero),
+    sympy.atan: (lambda y: sympy.sin(y) / sympy.cos(y), -S.Pi / 2, S.Pi / 2, S.Zero),
+    sympy.sinh: (lambda y: sympy.log(y + sympy.sqrt(y**2 + 1)), -S.Infinity, S.Infinity, S.Zero),
+}
+
+
+def pieces(function: Expr, variables: tuple[Symbol, ...]) -> list[tuple[Cell, Expr]]:
+    """Disjoint cells, each with the function's smooth form there. Cells where it vanishes are left out."""
+    budget = iter(range(8 * MAX_PIECES))
+
+    def split(part: Expr, cell: Cell | None) -> list[tuple[Cell, Expr]]:
+        if cell is None or part == 0:
+            return []
+        if next(budget, None) is None:
+            raise ProtodynError(
+                f"this rule's steps make more than the limit of {MAX_PIECES} cases; use fewer"
+            )
+        kink = _innermost(part, variables)
+        if kink is None:
+            return [(cell, part)]
+        edge, above, below = _sides(kink)
+        form = affine(edge, variables)
+        if form is None or not form.lead.is_number or form.lead == 0:
+            step = _plain_step(edge, variables)
+            on_edge = kink.func(0) if kink.func in (Theta, sympy.sign) else below
+            value = on_edge + (above - on_edge) * step
+            if below != on_edge:
+                value += (below - on_edge) * _plain_step(-edge, variables)
+            return split(part.xreplace({kink: value}), cell)
+        form = form.times(1 / abs(form.lead))
+        sides = pruned(cell | {form}), pruned(cell | {form.times(-1)})
+        upper = split(_on_side(part, form, variables), sides[0])
+        lower = split(_on_side(part, form.times(-1), variables), sides[1])
+        if len(upper) == 1 and (upper, lower) == tuple([(side, upper[0][1])] for side in sides):
+            return [(cell, upper[0][1])]
+        return upper + lower
+
+    return split(function, frozenset())
+
+
+def _innermost(expression: Expr, variables: tuple[Symbol, ...]) -> Expr | None:
+    nodes = sympy.postorder_traversal(expression)
+    return next((node for node in nodes if isinstance(node, _KINKS) and node.has(*variables)), None)
+
+
+def _sides(kink: Expr) -> tuple[Expr, Expr, Expr]:
+    """What the kink tests, and its values where that is positive and negative."""
+    a, b = kink.args[0], kink.args[-1]
+    if isinstance(kink, sympy.floor):
+        raise ProtodynError("floor and % of a field have infinitely many steps; write them out with Theta")
+    return {
+        Theta: (a, S.One, S.Zero),
+        sympy.sign: (a, S.One, -S.One),
+        sympy.Abs: (a, a, -a),
+        Larger: (a - b, a, b),
+        Smaller: (a - b, b, a),
+    }[kink.func]
+
+
+def _on_side(expression: Expr, form: Affine, variables: tuple[Symbol, ...]) -> Expr:
+    """The expression where `form` is positive, with every kink on that form resolved."""
+    values = {}
+    for kink in expression.atoms(*_KINKS[:-1]):
+        edge, above, below = _sides(kink)
+        other = affine(edge, variables)
+        if other is not None and other.lead.is_number and other.lead != 0:
+            other = other.times(1 / abs(other.lead))
+            if form in (other, other.times(-1)):
+                values[kink] = above if form == other else below
+    return expression.xreplace(values)
+
+
+@cache
+def _plain_step(edge: Expr, variables: tuple[Symbol, ...]) -> Expr:
+    """Theta(edge), in steps of simpler arguments, on the way to affine ones with a numerical first slope."""
+
+    def step(inner: Expr) -> Expr:
+        plain = affine(inner, variables)
+        done = not inner.has(*variables) or (plain and plain.lead.is_number and plain.lead != 0)
+        return (
+            Theta(inner)
+            if done or _innermost(inner, variables) is not None
+            else _plain_step(inner, variables)
+        )
+
+    if edge.is_positive or edge.is_negative:
+        return Theta(edge)
+    form = affine(edge, variables)
+    if form is not None:
+        if form.lead == 0:
+            return Theta(form.offset)
+        return _by_sign(form.lead, form.offset, lambda c: Affine(form.direction, c).of(variables), step)
+    constant, varying = edge.as_independent(*variables, as_Add=True)
+    scale, varying = varying.as_independent(*variables, as_Add=False)
+    if scale != 1:
+        return _by_sign(scale, constant, lambda c: varying + c, step)
+    if constant == 0 and varying.is_Mul:
+        first, rest = varying.as_two_terms()
+        return step(first) * step(rest) + step(-first) * step(-rest)
+    if (inverted := _above(varying, -constant, step)) is not None:
+        return inverted
+    if edge.is_polynomial(*variables) and degree(edge, variables) <= 8:
+        scale, product = sympy.factor(edge).as_independent(*variables, as_Add=False)
+        if not product.is_Add:
+            return step(scale) * step(product) + step(-scale) * step(-product)
+        if (completed := _completed_square(edge, variables)) is not None:
+            return step(completed)
+    raise ProtodynError(
+        "cannot average this rule: it has a step, abs, min or max whose edge cannot be solved for; "
+        "write the edge as a threshold, such as Theta(delta - abs(u))"
+    )
+
+
+def _by_sign(scale: Expr, constant: Expr, unit: Callable[[Expr], Expr], step: Callable[[Expr], Expr]) -> Expr:
+    """Theta(scale x + constant), where unit(c) is x + c."""
+    # A scale such as 1/width cannot vanish. Where one can, it is replaced by 1 there.
+    vanishes = S.Zero if sympy.numer(scale).is_nonzero else 1 - Theta(scale) - Theta(-scale)
+    above = step(unit(constant / (scale + vanishes)))
+    sign = 1 / scale if sympy.numer(scale).is_number else scale
+    return Theta(sign) * above + Theta(-sign) * (1 - above) + vanishes * Theta(constant)
+
+
+def _above(function: Expr, level: Expr, step: Callable[[Expr], Expr]) -> Expr | None:
+    """Theta(function - level), by inverting the outermost operation if that can be done."""
+    x = function.args[0]
+    if function.is_Pow and function.exp.is_Rational:
+        power = function.exp
+        if power < 0:
+            # 1/y > level if y (1 - level y) > 0.
+            y = x**-power
+            return step(y) * step(1 - level * y) + step(-y) * step(level * y - 1)
+        root = sympy.Abs(level) ** (1 / power)
+        if power.is_odd:
+            return step(x - sympy.sign(level) * root)
+        beyond = step(x - root) + (step(-x - root) if power.is_even else 0)
+        return Theta(-level) + (1 - Theta(-level)) * beyond
+    if isinstance(function, phi):
+        return step(sympy.exp(-(x**2) / 2, evaluate=False) - sympy.sqrt(2 * S.Pi) * level)
+    if (function.func, level) in ((Phi, S.Half), (sympy.erf, S.Zero)):
+        return step(x)
+    if function.func not in _INVERSES:
+        return None
+    inverse, low, high, middle = _INVERSES[function.func]
+    past_low = Theta(level - low) if low.is_finite else S.One
+    inside = past_low * (Theta(high - level) if high.is_finite else S.One)
+    return 1 - past_low + inside * step(x - inverse(inside * level + (1 - inside) * middle))
+
+
+def _completed_square(edge: Expr, variables: tuple[Symbol, ...]) -> Expr | None:
+    """a (z - centre)^2 + c, for a quadratic in a single form z."""
+    directions = {form.direction for form in forms_in(edge, variables)}
+    if len(directions) != 1:
+        return None
+    axis, z = Affine(directions.pop()), sympy.Dummy(real=True)
+    quadratic = sympy.Poly(with_forms(edge, variables, lambda form: in_basis(form, [axis]).of([z])), z)
+    if quadratic.degree() != 2:
+        return None
+    a, b, c = quadratic.all_coeffs()
+    return a * (axis.of(variables) + b / (2 * a)) ** 2 + c - b**2 / (4 * a)
