@@ -191,7 +191,7 @@ def _shown(letter: str, *labels: Expr) -> Symbol:
 _SHOWN = Vocabulary(
     {
         name: lambda tex=tex: symbol_named(tex)  # type: ignore[misc]
-        for name, tex in {"S": "S", "sigma": "sigma", "K": "K", "u": "u", "gap": "Delta"}.items()
+        for name, tex in {"S": "S", "sigma": "sigma", "K": "K", "u": "u", "gap": r"\Delta"}.items()
         | {"d_own": r"d_{\mathrm{own}}", "class_winner": r"\mathrm{class\ winner}"}.items()
         | {"winner": r"\mathrm{winner}", "rank": r"\mathrm{rank}"}.items()
     },

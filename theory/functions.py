@@ -31,9 +31,9 @@ class Theta(_Real):
 
     @classmethod
     def eval(cls, x: Expr) -> Expr | None:
-        if x.is_positive:
+        if x.is_extended_positive:
             return S.One
-        return S.Zero if x.is_nonpositive else None
+        return S.Zero if x.is_extended_nonpositive else None
 
     def _eval_power(self, exponent: Expr) -> Expr | None:
         return self if exponent.is_positive else None
