@@ -109,6 +109,9 @@ class Table:
 
     def _parts(self, function: Expr, fields: Fields) -> list["_Part"]:
         if self.functions:
+            if _stepped(self.functions):
+                squares = (row[i] for i, row in enumerate(fields.overlaps))
+                self.edges |= dict.fromkeys((S.Zero, square) for square in squares)
             return list(_named_parts(function, fields, self.functions))
         for term in terms(function, fields.variables):
             steps = (form for gate, form in zip(term.shape.gates, term.forms, strict=True) if gate == "Theta")
@@ -150,9 +153,13 @@ def _gradient(parts: Sequence[_Part], fields: Fields, value: Callable[[Use], Exp
 _Functions = tuple[tuple[sympy.FunctionClass, Expr], ...]
 
 
+def _stepped(functions: _Functions) -> bool:
+    return any(body.has(Theta, Larger, Smaller, sympy.Abs, sympy.sign) for _, body in functions)
+
+
 def _named_parts(function: Expr, fields: Fields, functions: _Functions) -> Iterator[_Part]:
     """Products of named functions of centred fields, each pattern of which is one average."""
-    stepped = any(body.has(Theta, Larger, Smaller, sympy.Abs, sympy.sign) for _, body in functions)
+    stepped = _stepped(functions)
     order = [name for name, _ in reversed(functions)]
     place = {x: i for i, x in enumerate(fields.variables)}
     axes = [Affine(tuple(S(int(i == j)) for j in place.values())) for i in place.values()]

@@ -46,8 +46,11 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
 
     A closure's constants are part of its identity.
     """
-    constants = [cell.cell_contents for cell in function.__closure__ or ()]
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    constants = [getattr(cell, "__qualname__", cell) for cell in cells]
     identity = f"{function.__module__}.{function.__qualname__} {constants} {sorted(options)}"
+    if cells:  # machine code is linked by name, so each closure needs its own
+        function.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:16]
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     return _SealedCache(identity).prepare(compiled)
 

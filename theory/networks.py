@@ -142,6 +142,9 @@ class Committee:
         return ImmutableMatrix(rows)
 
 
+committee = Committee  # the public name
+
+
 def _units(count: object, what: str) -> tuple[str, ...]:
     if isinstance(count, bool) or not isinstance(count, numbers.Integral) or not 1 <= int(count) <= MAX_UNITS:
         raise ProtodynError(

@@ -1,18 +1,22 @@
 """The command line. Commands import the numerical libraries only when they run, so --help is quick."""
 
 import sys
+import warnings
 from typing import Any
 
 import click
 
 from protodyn import ProtodynError, __version__
+from protodyn.commands.curves import curve, derive, rules
 from protodyn.commands.text import text
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: click.echo(f"warning: {message}", err=True)  # type: ignore[assignment]
+                return super().invoke(ctx)
         except ProtodynError as error:
             click.echo(f"error: {error}", err=True)
             sys.exit(1)
@@ -24,4 +28,7 @@ def main() -> None:
     """The theory of on-line learning, from a typed rule."""
 
 
+main.add_command(rules)
+main.add_command(derive)
+main.add_command(curve)
 main.add_command(text)

@@ -1,0 +1,133 @@
+"""`derive`, and the object that it returns: everything that can be asked of one rule in one model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from sympy import Expr, Symbol
+
+from protodyn import ProtodynError
+from protodyn.curves import Curve, curve_of
+from protodyn.derivations import latex
+from protodyn.derivations.odes import MAX_PROTOTYPES, derivation, measure
+from protodyn.numerics.modules import module_source, right_hand_side
+from protodyn.numerics.setting import Setting, output_times, settle
+from protodyn.theory.models import Model, bind
+from protodyn.theory.process import Process
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+def derive(rule: str | Model | None = None, model: Model | str | os.PathLike[str] | None = None) -> Dynamics:
+    """The dynamics of a rule, given as text or as a catalogue name.
+
+    `model` is `Clusters(...)`, `Student(...)` or the path of a TOML file. Without it, a rule in h, b and sigma
+    is for a single student, and any other for the paper's two clusters. A `committee(...)` needs no rule.
+    """
+    process = bind(rule, model)
+    if not process.attracts or process.K <= MAX_PROTOTYPES:  # a larger system can still be simulated
+        derivation(process)
+    return Dynamics(process)
+
+
+class Equations(dict[Symbol, Expr]):
+    """{order parameter: its derivative}. A key may also be given by name, as "R_+-"."""
+
+    process: Process
+
+    def __missing__(self, name: object) -> Expr:
+        return {str(symbol): rate for symbol, rate in self.items()}[str(name)]
+
+    def _repr_latex_(self) -> str:
+        return latex.notebook(self.process)
+
+
+@dataclass(frozen=True, repr=False)
+class Dynamics:
+    """A rule's learning dynamics for large N.
+
+    Methods take parameters as keywords, or in `parameters`, which is safe from clashes with option names.
+    Each is a number, an array (arrays broadcast into a sweep) or a formula in alpha. R0 and Q0 set the start.
+    """
+
+    process: Process
+
+    @property
+    def rule(self) -> str:
+        return self.process.text
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return tuple(map(str, self.process.parameters))
+
+    @cached_property
+    def equations(self) -> Equations:
+        """The ODEs: R row by row, then the upper triangle of Q."""
+        equations = Equations(derivation(self.process).equations)
+        equations.process = self.process
+        return equations
+
+    @cached_property
+    def error(self) -> Expr:
+        """The generalization error, in the order parameters."""
+        return measure(self.process)
+
+    def latex(self, standalone: bool = False) -> str:
+        """The equations for pasting into a paper, or with `standalone`, as a whole document."""
+        return latex.latex(self.process, standalone)
+
+    def python(self) -> str:
+        """The source of a module that holds the equations and needs only NumPy and SciPy."""
+        return module_source(self.process)
+
+    def lambdify(self, library: str = "numpy", **bound: Any) -> Callable[..., Any]:
+        """rhs(alpha, y, **parameters) for "numpy" or "mpmath", with y in the order of `equations`.
+
+        Parameters may be bound here, named in the call, or given in the order of `parameters`.
+        """
+        return right_hand_side(self.process, library, bound)
+
+    def small_rate(self) -> Dynamics:
+        """The limit eta -> 0. There `alpha` means eta*alpha, and drift and decay are rates in that time."""
+        return self if self.process.small_rate else self._small_rate
+
+    def curve(
+        self,
+        alpha: ArrayLike,
+        *,
+        tolerance: float = 1e-8,
+        executor: Executor | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        **values: Any,
+    ) -> Curve:
+        """The learning curve to an end time (201 even points from 0), or at a list of times."""
+        return curve_of(self._settle(parameters, values), output_times(alpha), tolerance, executor)
+
+    def _settle(self, parameters: Mapping[str, Any] | None, values: dict[str, Any]) -> Setting:
+        if parameters is not None:
+            if not isinstance(parameters, Mapping):
+                raise ProtodynError('parameters must map names to values, as in {"eta": 1}')
+            for name in values.keys() & set(map(str, parameters)):
+                raise ProtodynError(f"{name} is given twice, as a keyword and in parameters; drop one")
+            values = values | {str(name): value for name, value in parameters.items()}
+        return settle(self.process, values)
+
+    @cached_property
+    def _small_rate(self) -> Dynamics:
+        return Dynamics(replace(self.process, small_rate=True))
+
+    def __repr__(self) -> str:
+        limit = ", eta -> 0" if self.process.small_rate else ""
+        return f"<Dynamics of {self.process.name}{limit}; parameters: {', '.join(self.parameters)}>"
+
+    def __str__(self) -> str:
+        return latex.plain_text(self.process)
+
+    def _repr_latex_(self) -> str:
+        return latex.notebook(self.process)

@@ -1,0 +1,102 @@
+"""What every result shares: its table of a sweep, its report of failed points, and its saved forms."""
+
+import csv
+import json
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protodyn import ProtodynError, SweepWarning, __version__
+from protodyn.files import replacing
+from protodyn.numerics.setting import Setting, settle
+from protodyn.theory.models import bind, model_from
+
+FORMAT = 1  # of saved JSON
+
+Table = dict[str, NDArray[Any]]
+
+
+def report_failures(setting: Setting, failures: Mapping[int, str]) -> dict[tuple[int, ...], str]:
+    """Raise for a single point. For a sweep, warn once, and return the causes by index."""
+    if not failures:
+        return {}
+    first = min(failures)
+    if not setting.shape:
+        raise ProtodynError(failures[first])
+    message = (
+        f"{len(failures)} of {len(setting.values)} points failed and hold NaN; at {setting.label(first)}, "
+    )
+    warnings.warn(message + failures[first], SweepWarning, stacklevel=4)
+    return {tuple(map(int, np.unravel_index(p, setting.shape))): failures[p] for p in sorted(failures)}
+
+
+def swept_table(setting: Setting, columns: Mapping[str, Any], shape: Sequence[int] = ()) -> Table:
+    """Flat columns: the swept parameters, then `columns`, whose axes are the sweep's and then `shape`."""
+    swept = {
+        str(x): setting.values[:, i]
+        for i, x in enumerate(setting.symbols)
+        if np.ndim(setting.arguments[str(x)])
+    }
+    space = setting.process.space
+    for name, symbols, start in (("R0", space.R, lambda: setting.R0), ("Q0", space.Q, lambda: setting.Q0)):
+        if np.ndim(setting.arguments.get(name, 0)) > 2:
+            swept |= {
+                f"{x}(0)": start()[:, i // symbols.cols, i % symbols.cols] for i, x in enumerate(symbols)
+            }
+    repeats = int(np.prod(shape))
+    table = {name + " (parameter)" * (name in columns): np.repeat(x, repeats) for name, x in swept.items()}
+    return table | {name: np.broadcast_to(x, (*setting.shape, *shape)).ravel() for name, x in columns.items()}
+
+
+def save(
+    path: str | os.PathLike[str], table: Callable[[], Table], record: Callable[[], Mapping[str, Any]]
+) -> None:
+    """Write the table as .csv or the record as .json, by the path's suffix."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".json"):
+        raise ProtodynError(f"cannot save {path}: its name must end in .csv or .json")
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        if suffix == ".json":
+            file.write(json.dumps(record(), default=_plain, allow_nan=False))
+        else:
+            columns = table()
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(columns)
+            writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+
+
+def header(kind: str, setting: Setting) -> dict[str, Any]:
+    """What a saved result says of how it was made."""
+    process = setting.process
+    return {
+        "format": FORMAT,
+        "version": __version__,
+        "kind": kind,
+        "name": process.name,
+        "rule": None if process.functions else process.text,
+        "model": dict(process.model),
+        "small_rate": process.small_rate,
+        "parameters": dict(setting.arguments) | {"R0": setting.start[0], "Q0": setting.start[1]},
+    }
+
+
+def setting_from(record: Mapping[str, Any]) -> Setting:
+    """The setting that a header describes."""
+    process = bind(record["rule"], model_from(record["model"]))
+    return settle(
+        replace(process, name=record["name"], small_rate=record["small_rate"]), record["parameters"]
+    )
+
+
+def _plain(value: Any) -> Any:
+    """Arrays as lists with null for NaN, and exact numbers as text."""
+    array = np.asarray(value)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload]
+    return str(value) if array.dtype == object and not array.ndim else array.tolist()

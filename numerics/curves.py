@@ -1,0 +1,148 @@
+"""Learning curves to a stated accuracy, for one point or a sweep.
+
+A short, small run is accurate once its steps are, with a margin. Any other run can gather or amplify
+error, so it is repeated with finer steps until two passes agree.
+"""
+
+import numbers
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protodyn import ProtodynError
+from protodyn.numerics.failures import diagnosis, require_no_tie
+from protodyn.numerics.integrator import ALPHA, PEAK, STATUS, STEPS, WRITTEN
+from protodyn.numerics.parallel import cores, map_tasks
+from protodyn.numerics.runs import Job, Pass, compiled, lanes_for, run
+from protodyn.numerics.setting import Setting
+from protodyn.numerics.stops import stops_of
+from protodyn.numerics.systems import System, system_of
+
+Array = NDArray[np.float64]
+
+MAX_NUMBERS = 10**9  # in a result: points x times x outputs
+_MARGIN = 8  # between the accuracy asked for and the tolerance of a step
+_SHORT, _SMALL = 400, 100.0  # the most steps, and the largest coordinate, of a run that needs no second pass
+_FINER, _FINEST = 30, 1e-15
+_NO_STOPS = np.empty(0)
+
+
+class Solution(NamedTuple):
+    outputs: Array  # (point, output, time), in the order of `System.outputs`; NaN after a failure
+    failures: dict[int, str]  # by point
+
+
+def solve(
+    setting: Setting, times: Array, tolerance: float = 1e-8, executor: Executor | None = None
+) -> Solution:
+    """The outputs at `times`, right to `tolerance` relative to max(1, |value|)."""
+    if not (isinstance(tolerance, float | numbers.Real) and 1e-13 <= tolerance <= 1e-2):
+        raise ProtodynError(f"tolerance must be a number from 1e-13 to 1e-2, not {tolerance!r}")
+    system, points = system_of(setting), len(setting.values)
+    shape = (points, len(system.outputs.outputs), len(times))
+    if shape[0] * shape[1] * shape[2] > MAX_NUMBERS:
+        raise ProtodynError(
+            f"{points:,} points x {len(times):,} times x {shape[1]} outputs is past the limit of "
+            f"{MAX_NUMBERS:,} numbers; ask for fewer times, or split the sweep"
+        )
+    if not setting.default_start:
+        require_no_tie(setting)
+    if setting.schedules or setting.process.uses_alpha:
+        job = Job(setting, times, *stops_of(setting, times[-1]))
+    else:
+        job = Job(setting, times, _NO_STOPS, np.zeros((points, 2), np.int64))
+
+    lanes, outputs = lanes_for(system, points), np.empty(shape)
+    if points == 1 and executor is None:
+        return _solve_part(job, float(tolerance), lanes, slice(0, 1), outputs)
+    workers = cores() if executor is None else 8
+    size = max(1, min(-(-points // workers), 1000) if lanes > 1 else min(points // (4 * workers), 16))
+    parts = [slice(first, min(first + size, points)) for first in range(0, points, size)]
+    if executor is None or isinstance(executor, ThreadPoolExecutor):
+        compiled(system, lanes)
+        work = partial(_solve_part, job, float(tolerance), lanes, outputs=outputs)
+        solved = map_tasks(work, parts, executor=executor, description="curves")
+    else:
+        jobs = [replace(job, setting=setting.part(part), spans=job.spans[part]) for part in parts]
+        work = partial(_solve_part, tolerance=float(tolerance), lanes=lanes, part=slice(0, None))
+        solved = map_tasks(work, jobs, executor=executor, description="curves")
+        for part, solution in zip(parts, solved, strict=True):
+            outputs[part] = solution.outputs
+    failures = {p.start + i: why for p, s in zip(parts, solved, strict=True) for i, why in s.failures.items()}
+    return Solution(outputs, failures)
+
+
+def _solve_part(
+    job: Job, tolerance: float, lanes: int, part: slice, outputs: Array | None = None
+) -> Solution:
+    """Some consecutive points, written into their rows of `outputs`. Failures count from the first."""
+    setting = job.setting
+    system = system_of(setting)
+    done = run(job, system, part, tolerance / _MARGIN, lanes, None if outputs is None else outputs[part])
+    worst = done.report[0] if len(done.report) == 1 else done.report.max(axis=0)
+    if not (worst[STATUS] or worst[STEPS] > _SHORT or worst[PEAK] > _SMALL or setting.process.twins):
+        return Solution(done.results, {})
+
+    report = done.report
+    doubtful = (report[:, STATUS] > 0) | (report[:, STEPS] > _SHORT) | (report[:, PEAK] > _SMALL)
+    rows = np.flatnonzero(doubtful | bool(setting.process.twins))
+    anchors = _anchors(system, done, rows)
+    failures = {}
+    for anchor in np.unique(anchors):
+        chosen = rows[anchors == anchor]
+        other = system_of(setting, int(anchor))
+        failures |= _confirm(job, other, part.start, chosen, done.results, tolerance, lanes)
+    return Solution(done.results, failures)
+
+
+def _anchors(system: System, done: Pass, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The first prototype, unless it grows so much longer than another that the other loses digits."""
+    K, M = system.process.K, system.process.M
+    if not system.process.attracts:
+        return np.zeros_like(rows)
+    squares = done.results[rows[:, None], K * M + (K + 1) * np.arange(K)]
+    # A length that is lost in the rounding of the first prototype's counts as short.
+    excess = squares[:, :1] / np.maximum(1, np.abs(squares) - 1e-6 * squares[:, :1])
+    excess = np.nan_to_num(excess).max(axis=2)
+    return np.where(excess.max(axis=1) > _SMALL, excess.argmax(axis=1), 0)
+
+
+def _confirm(
+    job: Job, system: System, first: int, rows: NDArray[np.intp], results: Array, tolerance: float, lanes: int
+) -> dict[int, str]:
+    """Improve these rows of `results` until a finer pass no longer changes them."""
+    failures, step = {}, tolerance / _MARGIN
+    while len(rows):
+        step = max(step / _FINER, _FINEST)
+        finer = run(job, system, first + rows, step, lanes)
+        with np.errstate(all="ignore"):
+            change = (np.abs(finer.results - results[rows]) / np.maximum(1, np.abs(finer.results))).max(
+                axis=1
+            )
+        lost = np.isnan(change) & np.isfinite(finer.results).all(axis=1)
+        # The finer pass is some 30 times nearer the truth than it is to the last.
+        unsure = (change > 5 * tolerance) | lost
+        results[rows] = finer.results
+        again = unsure.any(axis=1) & (step > _FINEST)
+        for i in np.flatnonzero(~again):
+            report, values = finer.report[i], job.setting.values[first + rows[i]]
+            spoilt = unsure[i] | ~np.isfinite(finer.results[i]).all(axis=0)
+            if not spoilt.any():
+                continue
+            at = int(spoilt.argmax())
+            results[rows[i], :, at:] = np.nan
+            if unsure[i, at] and not report[STATUS]:
+                failures[int(rows[i])] = (
+                    f"from alpha = {job.times[at]:.6g} this curve is too sensitive to confirm to {tolerance:g} "
+                    f"(two passes differ by up to {np.nanmax(change[i], initial=0):.1g}); "
+                    "pass a looser tolerance, or end it earlier"
+                )
+            else:
+                alpha = report[ALPHA] if report[STATUS] or at >= report[WRITTEN] else job.times[at]
+                failures[int(rows[i])] = diagnosis(system, values, report[STATUS], alpha, finer.states[i])
+        rows = rows[again]
+    return failures

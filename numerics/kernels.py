@@ -1,0 +1,118 @@
+"""Compile programs to machine code.
+
+A compiled program is `void(double *x, double *out)`. It serves several points at once, each in a lane:
+input i of a lane is x[i*lanes + lane], and likewise for the outputs.
+"""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numba import types
+from numpy.typing import ArrayLike, NDArray
+
+from protodyn.derivations.averages import Use
+from protodyn.numerics.compiling import FAST, define, jit, pointer_to
+from protodyn.numerics.printing import straight_line
+from protodyn.numerics.programs import Program
+from protodyn.numerics.special import NAMESPACE
+from protodyn.numerics.systems import System
+from protodyn.numerics.tables import tabled
+from protodyn.theory.functions import GaussianIntegral
+
+LANES = 32
+_MOST_UNROLLED = 60  # steps and outputs; beyond it, compiling takes longer than it saves
+
+_SIGNATURE = types.void(types.CPointer(types.float64), types.CPointer(types.float64))
+ADDRESS = types.ExternalFunctionPointer(_SIGNATURE, get_pointer=int)
+"""The numba type by which a compiled program's address is passed."""
+
+_compiled: dict[str, Any] = {}
+_lock = threading.Lock()
+
+
+def unrolls(program: Program) -> bool:
+    """Whether the program is small and plain enough to be written out, and so to fill several lanes."""
+    values = (value.average.expression if isinstance(value, Use) else value for _, value in program.steps)
+    small = len(program.steps) + len(program.outputs) <= _MOST_UNROLLED and len(program.state) < 12
+    return small and not any(value.has(GaussianIntegral) for value in values)
+
+
+@lru_cache(maxsize=1024)
+def address(program: Program, lanes: int = 1) -> int:
+    """Where the compiled program is. Only a program that `unrolls` takes more than one lane."""
+    source, constants = (_unrolled(program, lanes), {}) if unrolls(program) else tabled(program)
+    with _lock:
+        if source not in _compiled:
+            function = define(source, "program", NAMESPACE | constants)
+            _compiled[source] = pointer_to(function, _SIGNATURE, fastmath=FAST)
+    return int(_compiled[source].address)
+
+
+def _unrolled(program: Program, lanes: int) -> str:
+    outputs = program.expanded()
+    used = set().union(*(output.free_symbols for output in outputs))
+    names = {symbol: f"x{i}" for i, symbol in enumerate(program.inputs) if symbol in used}
+    body = [f"x{i} = x[{i * lanes} + lane]" for i, symbol in enumerate(program.inputs) if symbol in used]
+    body += straight_line({f"out[{i * lanes} + lane]": output for i, output in enumerate(outputs)}, names)
+    return "\n        ".join([f"def program(x, out):\n    for lane in range({lanes}):", *body])
+
+
+def _each_row(program: Any, inputs: NDArray[np.float64], outputs: NDArray[np.float64]) -> None:
+    for row in range(len(inputs)):
+        program(inputs[row].ctypes, outputs[row].ctypes)
+
+
+@lru_cache
+def _rows() -> Any:
+    return jit(_each_row).compile((ADDRESS, types.float64[:, ::1], types.float64[:, ::1]))
+
+
+def evaluate(program: Program, inputs: ArrayLike) -> NDArray[np.float64]:
+    """The outputs for each row of inputs (alpha, state, parameters)."""
+    rows = np.ascontiguousarray(inputs, np.float64)
+    assert rows.shape[1:] == (len(program.inputs),)
+    outputs = np.empty((len(rows), len(program.outputs)))
+    _rows()(address(program), rows, outputs)
+    return outputs
+
+
+@dataclass(frozen=True)
+class _Function:
+    """A compiled program, called as f(alpha, y, p)."""
+
+    program: Program
+
+    def __call__(self, alpha: float, y: ArrayLike, p: ArrayLike) -> NDArray[np.float64]:
+        split = 1 + len(self.program.state)
+        inputs = np.empty((1, split + len(self.program.parameters)))
+        outputs = np.empty((1, len(self.program.outputs)))
+        inputs[0, 0], inputs[0, 1:split], inputs[0, split:] = alpha, y, p
+        _rows()(address(self.program), inputs, outputs)
+        result: NDArray[np.float64] = outputs[0]
+        return result
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A system's programs in double precision."""
+
+    system: System
+
+    @cached_property
+    def rates(self) -> _Function:
+        return _Function(self.system.rates)
+
+    @cached_property
+    def outputs(self) -> _Function:
+        return _Function(self.system.outputs)
+
+    @cached_property
+    def scales(self) -> _Function:
+        return _Function(self.system.scales)
+
+
+def kernel(system: System) -> Kernel:
+    return Kernel(system)

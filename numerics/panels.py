@@ -1,0 +1,23 @@
+"""Where to cut the range of a Gaussian integral, so that no sharp feature falls between nodes."""
+
+import math
+
+REACH = 38.0  # the normal density underflows beyond it
+
+
+def panel_edges(
+    lower: float, upper: float, features: tuple[tuple[float, float], ...], reach: float = REACH
+) -> list[float]:
+    """Edges that resolve the density, and close in geometrically on the zero of each feature a t + b."""
+    lower, upper = max(lower, -reach), min(upper, reach)
+    edges = [-9.0, -4.5, 0.0, 4.5, 9.0]
+    for a, b in features:
+        if math.isfinite(a) and abs(b) < reach * abs(a):
+            edges.append(-b / a)
+            width = max(3 / abs(a), 1e-15)
+            while width < 3:
+                edges.append(-b / a - width)
+                edges.append(-b / a + width)
+                width *= 3
+    inside = sorted([edge for edge in edges if lower < edge < upper])
+    return [lower] + inside + [upper] if lower < upper else inside  # noqa: RUF005 (numba has no starred lists)

@@ -1,0 +1,46 @@
+"""The functions that generated NumPy code calls. This source is pasted into stand-alone modules."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy import cos, cosh, exp, floor, inf, log, nan, power, sign, sin, sinh, sqrt, tanh  # noqa: F401
+from scipy.special import erf, ndtr  # noqa: F401
+
+from protodyn.numerics.panels import panel_edges
+
+Abs, Larger, Smaller, Phi, atan, atan2 = np.abs, np.maximum, np.minimum, ndtr, np.arctan, np.arctan2
+
+
+def phi(x: Any) -> Any:
+    return exp(-x * x / 2) / 2.5066282746310002
+
+
+def Theta(x: Any) -> Any:
+    return np.heaviside(x, 0.0)
+
+
+def softplus(x: Any) -> Any:
+    return np.logaddexp(x, 0.0)
+
+
+def asin(x: Any) -> Any:
+    """Of a correlation, which rounding can take past 1."""
+    return np.arcsin(np.clip(x, -1, 1))
+
+
+def Minor(value: Any, size: Any) -> Any:
+    """A minor of a covariance matrix, kept above its rounding error."""
+    return np.maximum(value, 1e-16 * size + 1e-150)
+
+
+def GaussianIntegral(g: Callable[[float], float], lower: float, upper: float, features: Any) -> float:
+    """The integral of phi(t) g(t), where g may change sharply near the zero of each feature a t + b."""
+    from scipy.integrate import quad
+
+    panels = pairwise(panel_edges(lower, upper, features))
+    with np.errstate(over="ignore"):
+        return float(
+            sum(quad(lambda t: phi(t) * g(t), a, b, epsabs=1e-14, epsrel=1e-12)[0] for a, b in panels)
+        )

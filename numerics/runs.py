@@ -1,0 +1,113 @@
+"""One pass over some points at one step tolerance: the compiled integrator, then LSODA where it gives up."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
+from protodyn.numerics.kernels import LANES, address, evaluate, kernel, unrolls
+from protodyn.numerics.setting import Setting
+from protodyn.numerics.starts import default_start
+from protodyn.numerics.stiff import follow
+from protodyn.numerics.symmetry import subspace
+from protodyn.numerics.systems import System
+
+Array = NDArray[np.float64]
+
+_FEWEST_FOR_LANES = 200  # points; for fewer, compiling the wide programs takes longer than it ever saves
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every pass over a setting shares."""
+
+    setting: Setting
+    times: Array
+    stops: Array
+    spans: NDArray[np.int64]
+
+
+class Pass(NamedTuple):
+    results: Array  # (point, output, time)
+    report: Array  # (point, the integrator's columns)
+    states: Array  # the last reached
+
+
+def lanes_for(system: System, points: int) -> int:
+    return LANES if points >= _FEWEST_FOR_LANES and unrolls(system.rates) and unrolls(system.outputs) else 1
+
+
+@lru_cache(maxsize=256)
+def compiled(system: System, lanes: int) -> tuple[int, ...]:
+    integrator(lanes)
+    return tuple(address(program, lanes) for program in (system.rates, system.scales, system.outputs))
+
+
+def run(
+    job: Job,
+    system: System,
+    points: slice | NDArray[np.intp],
+    tolerance: float,
+    lanes: int,
+    results: Array | None = None,
+) -> Pass:
+    """Integrate these points of the job, into `results` if given."""
+    setting, times = job.setting, job.times
+    values, spans = setting.values[points], job.spans[points]
+    if setting.default_start and setting.process.attracts:
+        states = _default_state(system).repeat(len(values), axis=0)
+    else:
+        states = np.ascontiguousarray(
+            system.frame.enter(setting.R0[points], setting.Q0[points], setting.T[points])
+        )
+    if results is None:
+        results = np.empty((len(values), len(system.outputs.outputs), len(times)))
+    report = np.empty((len(values), REPORT))
+    done = Pass(results, report, states)
+
+    subspaces = {}
+    if setting.process.twins and not setting.default_start:
+        indices = np.arange(len(setting.values))[points]
+        subspaces = {i: found for i, p in enumerate(indices) if (found := subspace(system, setting, p))}
+    if len(subspaces) < len(values):
+        starts = states[list(subspaces)] if subspaces else None
+        integrator(lanes)(
+            *compiled(system, lanes), states, values, times, job.stops, spans, tolerance, results, report
+        )
+        if subspaces:
+            states[list(subspaces)] = starts
+    for i in subspaces:
+        results[i], report[i] = np.nan, 0
+        report[i, STATUS] = STIFF
+    if not report[:, STATUS].any():
+        return done
+
+    for i in np.flatnonzero(report[:, STATUS] == STIFF):
+        first, stops = int(report[i, WRITTEN]), job.stops[slice(*spans[i])]
+        space = subspaces.get(i)
+        status, alpha, states[i], found = follow(
+            kernel(system),
+            values[i],
+            report[i, ALPHA],
+            states[i],
+            times[first:],
+            list(stops),
+            tolerance,
+            space,
+        )
+        span = slice(first, first + len(found))
+        inputs = np.column_stack([times[span], found, np.tile(values[i], (len(found), 1))])
+        results[i, :, span] = evaluate(system.outputs, inputs).T
+        if space:
+            results[i, : len(space.copies)] = results[i, space.copies]
+        report[i, [STATUS, ALPHA, STEPS, WRITTEN]] = status, alpha, np.inf, span.stop
+        report[i, PEAK] = np.abs(found).max(initial=report[i, PEAK])
+    return done
+
+
+@lru_cache(maxsize=256)
+def _default_state(system: System) -> Array:
+    return system.frame.enter(*default_start(system.process), np.eye(system.process.M))[None]

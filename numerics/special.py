@@ -1,0 +1,146 @@
+"""The functions that generated kernels call.
+
+exp and the normal tail are written without branches or library calls, so that a loop over the points of
+a sweep compiles to vector instructions.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from protodyn.numerics import orthants
+from protodyn.numerics.compiling import FAST, jit
+
+# (exp(r) - 1 - r)/r^2 for |r| < log(2)/2, a Chebyshev fit that gives exp to 2e-16.
+_EXP = (
+    0.5000000000000001,
+    0.16666666666666669,
+    0.041666666666623824,
+    0.008333333333330039,
+    0.0013888888917367081,
+    0.00019841269863171557,
+    2.4801521057868204e-05,
+    2.7557268276905696e-06,
+    2.7620201591031547e-07,
+    2.5100472505694996e-08,
+)
+# Phi(-x) exp(x^2/2) for 0 <= x <= 39, a minimax ratio of polynomials with relative error 3e-15.
+_ABOVE = (
+    0.5,
+    0.7188476142172937,
+    0.5097488094700503,
+    0.22706163926235304,
+    0.06879137120255123,
+    0.014471424812878038,
+    0.0020690138833911746,
+    0.00018526484348742477,
+    8.09134455264872e-06,
+)
+_BELOW = (
+    1.0,
+    2.235579789237761,
+    2.3032322172057604,
+    1.4400083303397324,
+    0.6045052467770341,
+    0.17758006248992733,
+    0.036738873278072084,
+    0.005206530681787477,
+    0.00046439009512857946,
+    2.0281993034638468e-05,
+)
+_LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # log(2), split so that k x HIGH is exact
+_ROUND = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+
+
+def _inlined(function: Callable[..., float]) -> Any:
+    return jit(function, forceinline=True, fastmath=FAST)
+
+
+@_inlined
+def _polynomial(c: tuple[float, ...], x: float) -> float:
+    """Ten coefficients by Estrin's scheme, whose chain of dependent operations is short."""
+    x2 = x * x
+    x4 = x2 * x2
+    low = (c[0] + c[1] * x) + (c[2] + c[3] * x) * x2
+    high = (c[4] + c[5] * x) + (c[6] + c[7] * x) * x2
+    return low + (high + (c[8] + c[9] * x) * x4) * x4
+
+
+@_inlined
+def exp(x: float) -> float:
+    """2^k exp(r). It is 0 below 1e-307 and infinite above 1e307."""
+    shifted = x * (1 / math.log(2)) + _ROUND
+    k = shifted - _ROUND
+    r = x - k * _LOG2_HIGH - k * _LOG2_LOW
+    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+    value: float = power * ((1 + r) + r * r * _polynomial(_EXP, r))
+    return 0.0 if x < -707 else math.inf if x > 707 else value
+
+
+@_inlined
+def bell(x: float) -> float:
+    value: float = exp(-0.5 * x * x)
+    return value
+
+
+@_inlined
+def tail(x: float, height: float) -> float:
+    """Phi(-|x|), given that bell(x) is `height`."""
+    size = 39.0 if abs(x) > 39 else abs(x)
+    ratio: float = _polynomial((*_ABOVE, 0.0), size) / _polynomial(_BELOW, size)
+    return height * ratio
+
+
+@_inlined
+def side(x: float, smaller: float) -> float:
+    """Phi(x), given that Phi(-|x|) is `smaller`."""
+    return 1 - smaller if x > 0 else smaller
+
+
+@_inlined
+def Theta(x: float) -> float:
+    return 1.0 if x > 0 else 0.0 if x <= 0 else x
+
+
+@_inlined
+def Larger(a: float, b: float) -> float:
+    return b if a < b or b != b else a
+
+
+@_inlined
+def Smaller(a: float, b: float) -> float:
+    return b if a > b or b != b else a
+
+
+@_inlined
+def Minor(value: float, size: float) -> float:
+    """A minor, kept above its rounding error. A field with no variance then gives a sharp step, not 0/0."""
+    least = 1e-16 * size + 1e-150
+    return least if value < least else value
+
+
+@_inlined
+def asin(x: float) -> float:
+    """Of a correlation, which rounding can take past 1."""
+    return math.asin(1.0 if x > 1 else -1.0 if x < -1 else x)
+
+
+@_inlined
+def softplus(x: float) -> float:
+    return (0.0 if x < 0 else x) + math.log1p(exp(-abs(x)))
+
+
+for _function in vars(orthants).values():
+    if getattr(_function, "__module__", "") == orthants.__name__:
+        register_jitable(error_model="numpy")(_function)
+
+NAMESPACE: dict[str, Any] = (
+    {f.__name__: f for f in (exp, bell, tail, side, Theta, Larger, Smaller, Minor, asin, softplus)}
+    | {f.__name__: jit(f) for f in (orthants.orthant2, orthants.orthant3, orthants.orthant4)}
+    | {name: getattr(math, name) for name in ("sqrt", "log", "erf", "sin", "cos", "atan", "atan2")}
+    | {name: getattr(np, name) for name in ("sinh", "cosh", "tanh", "floor", "sign", "inf", "nan")}
+    | {"Abs": abs, "power": np.power}
+)

@@ -1,0 +1,59 @@
+"""The overlaps at alpha = 0."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protodyn import ProtodynError
+from protodyn.theory.process import Process
+
+
+@lru_cache(maxsize=256)
+def default_start(process: Process) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """R0 = 0 and Q0 = 1e-4, but that twin k = 1, 2, ... has the overlap k/10,000 with B_k, counted cyclically."""
+    R0 = np.zeros((process.K, process.M))
+    for k in (k for group in process.twins for k in group):
+        R0[k, k % process.M] = (k + 1) / 10_000
+    return R0, 1e-4 * np.eye(process.K)
+
+
+def start_matrix(value: Any, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    """R0 or Q0 with its matrix in the last two axes. A number fills R0, or the diagonal of Q0."""
+    given = np.asarray(value)
+    given = given if given.dtype.kind in "fiu" else given.astype(object)
+    if given.ndim == 0:
+        return np.where(np.eye(shape[0], dtype=bool) if name == "Q0" else np.ones(shape, bool), given, 0)
+    if given.shape[-2:] != shape:
+        raise ProtodynError(
+            f"{name} must be a number, or have a {shape[0]} x {shape[1]} matrix in its last two axes, "
+            f"but has the shape {given.shape}"
+        )
+    return given
+
+
+def require_possible(
+    R0: NDArray[np.float64], Q0: NDArray[np.float64], T: NDArray[np.float64], chosen_R0: bool
+) -> None:
+    """Refuse overlaps that no vectors can have: their Gram matrix must be positive semidefinite."""
+    if not any(each.strides[0] for each in (R0, Q0, T)):
+        R0, Q0, T = R0[:1], Q0[:1], T[:1]
+    if not _is_gram(T):
+        raise ProtodynError("no teachers can have the overlaps T; it must be positive semidefinite")
+    if np.abs(Q0 - Q0.swapaxes(1, 2)).max() > 1e-14 * np.abs(Q0).max():
+        raise ProtodynError("Q0 must be symmetric, as Q0[k, l] is the overlap of w_k and w_l")
+    if not _is_gram(np.block([[Q0, R0], [R0.swapaxes(1, 2), T]])):
+        default = "" if chosen_R0 or not R0.any() else " (the default R0 is not zero here, so give R0 too)"
+        raise ProtodynError(
+            f"no vectors can have these R0 and Q0{default}: Q0 - R0 T^-1 R0' must be positive semidefinite, "
+            "so raise Q0 or shrink R0"
+        )
+
+
+def _is_gram(matrix: NDArray[np.float64]) -> bool:
+    squares = np.einsum("pii->pi", matrix)
+    if not np.isfinite(matrix).all() or (squares < 0).any() or matrix[squares == 0].any():
+        return False
+    lengths = np.sqrt(np.where(squares > 0, squares, 1))
+    return bool(np.linalg.eigvalsh(matrix / lengths[:, :, None] / lengths[:, None, :]).min() > -1e-12)
