@@ -1,0 +1,134 @@
+"""Training with real N-vectors, as in the definition of the model. It shares no algebra with the reduction."""
+
+from math import sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protodyn.numerics.compiling import jit
+from protodyn.numerics.simulation_reduced import Array, Formula, Switches
+from protodyn.numerics.simulation_rules import ALPHA, DECAY, DRIFT, FIELDS, NOISE, RATE, SOURCES
+
+
+def _dot_in_any_order(x: Array, y: Array) -> float:
+    total = 0.0
+    for j in range(len(x)):
+        total += x[j] * y[j]
+    return total
+
+
+_dot = jit(_dot_in_any_order, fastmath={"reassoc", "contract"}, _nrt=False)
+
+
+def _mix_in_place(own: float, x: Array, other: float, y: Array) -> None:
+    for j in range(len(x)):
+        x[j] = own * x[j] + other * y[j]
+
+
+_mix = jit(_mix_in_place, _nrt=False)
+
+
+@jit
+def _note_fields(x: Array, axes: Array, basis: Array, fields: Array) -> None:
+    """B_m.x, where B = basis @ axes."""
+    for m in range(len(basis)):
+        fields[m] = 0.0
+    for j in range(len(basis)):
+        along = _dot(axes[j], x)
+        for m in range(len(basis)):
+            fields[m] += basis[m, j] * along
+
+
+@jit
+def _note_overlaps(w: Array, axes: Array, basis: Array, overlaps: Array) -> None:
+    K, M = len(w), len(basis)
+    for k in range(K):
+        _note_fields(w[k], axes, basis, overlaps[k * M :])
+        for l in range(K):
+            overlaps[K * M + k * K + l] = _dot(w[k], w[l])
+
+
+@jit
+def _drift(rng: np.random.Generator, axes: Array, cosine: float, directions: Array) -> None:
+    """Turn each axis towards its own random direction, orthogonal to all the axes."""
+    for m in range(len(axes)):
+        direction = directions[m]
+        for j in range(len(direction)):
+            direction[j] = rng.standard_normal()
+        for n in range(len(axes)):
+            _mix(1.0, direction, -_dot(direction, axes[n]) / _dot(axes[n], axes[n]), axes[n])
+        for n in range(m):
+            _mix(1.0, direction, -_dot(direction, directions[n]), directions[n])
+        _mix(1 / sqrt(_dot(direction, direction)), direction, 0.0, direction)
+    for m in range(len(axes)):
+        _mix(cosine, axes[m], sqrt(1 - cosine * cosine), directions[m])
+
+
+def runs_from(w: Array, dim: int) -> Array:
+    """For each set of K vectors in `w`: those vectors in N dimensions, then M orthonormal axes that span B."""
+    runs, K, width = w.shape
+    units = np.zeros((runs, width, dim))
+    units[:, :K, :width] = w
+    units[:, K:, :width] = np.eye(width - K, width)
+    return units
+
+
+@jit
+def train(
+    rng: np.random.Generator,
+    rule: Formula,
+    refresh: Formula,
+    rule_of: NDArray[np.uint32],
+    switches: Switches,
+    inputs: Array,
+    conditions: Array,
+    f: Array,
+    dim: int,
+    tick: float,
+    span: tuple[int, int],
+    steps: NDArray[np.int64],
+    overlaps: Array,
+    units: Array,
+    basis: Array,
+) -> None:
+    """Take each run through the steps in `span`, noting its overlaps after those in `steps`."""
+    attracts, _, noisy, watchful = switches
+    M = len(basis)
+    K = units.shape[1] - M
+    xi, directions = np.zeros(dim), np.zeros((M, dim))
+    for run in range(len(units)):
+        w, axes = units[run, :K], units[run, K:]
+        output = 0
+        for step in range(span[0], span[1]):
+            inputs[ALPHA] = (step + 0.5) * tick
+            refresh(inputs.ctypes, conditions.ctypes)
+            source, draw = 0, rng.random()
+            while source < len(rule_of) - 1 and draw >= conditions[SOURCES + source * (2 + M)]:
+                source += 1
+            place = SOURCES + source * (2 + M)
+            deviation = conditions[place + 1]
+            for j in range(dim):
+                xi[j] = deviation * rng.standard_normal()
+            for j in range(M):
+                centre = 0.0
+                for m in range(M):
+                    centre += conditions[place + 2 + m] * basis[m, j]
+                if centre != 0:
+                    _mix(1.0, xi, centre, axes[j])
+            if noisy:
+                inputs[NOISE] = rng.standard_normal()
+            for k in range(K):
+                inputs[FIELDS + k] = _dot(w[k], xi)
+                inputs[FIELDS + K + M + K * M + k * K + k] = _dot(w[k], w[k])
+            _note_fields(xi, axes, basis, inputs[FIELDS + K :])
+            if watchful:
+                _note_overlaps(w, axes, basis, inputs[FIELDS + K + M :])
+            rule(inputs.ctypes, f.ctypes)
+            for k in range(K):
+                pull = conditions[RATE] * tick * f[rule_of[source] * K + k]
+                _mix(1 - conditions[DECAY] * tick - (pull if attracts else 0.0), w[k], pull, xi)
+            if conditions[DRIFT] != 0:
+                _drift(rng, axes, 1 - conditions[DRIFT] * tick, directions)
+            while output < len(steps) and steps[output] == step + 1:
+                _note_overlaps(w, axes, basis, overlaps[run, output])
+                output += 1
