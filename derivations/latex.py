@@ -53,14 +53,13 @@ def sheet(process: Process) -> Sheet:
 
 def finished(process: Process, blocks: Sequence[Block], names: Names) -> Sheet:
     """The blocks, fitted to the page, with every name and special function explained."""
-    blocks = fitted(
-        Sheet(process, [Block(note, [*lines, *names.lines(lines)]) for note, lines in blocks]), names
-    ).blocks
-    return Sheet(process, [*blocks, *glossary(blocks, names)])
+    explained = [Block(note, [*lines, *names.lines(lines)]) for note, lines in blocks]
+    page = fitted(Sheet(process, names.parameters, explained), names)
+    return page._replace(blocks=[*page.blocks, *glossary(page.blocks, names)])
 
 
 def as_latex(sheet: Sheet, standalone: bool = False) -> str:
-    tex = Tex(sheet.process)
+    tex = Tex(sheet)
     parts = [f"% protodyn: {sheet.process.text}"]
     for note, lines in sheet.blocks:
         parts.append(note)
@@ -71,7 +70,7 @@ def as_latex(sheet: Sheet, standalone: bool = False) -> str:
 
 
 def as_notebook(sheet: Sheet) -> str:
-    tex = Tex(sheet.process)
+    tex = Tex(sheet)
     parts = []
     for note, lines in sheet.blocks:
         glued = re.sub(r"\$.*?\$", lambda math: math[0].replace(" ", _GLUE), note)
@@ -86,7 +85,7 @@ def as_notebook(sheet: Sheet) -> str:
 
 
 def as_text(sheet: Sheet) -> str:
-    text = Text(sheet.process)
+    text = Text(sheet)
     wrapper = textwrap.TextWrapper(COLUMNS, "  ", " " * 6, break_long_words=False, break_on_hyphens=False)
 
     def written(line: Line) -> str:

@@ -60,7 +60,7 @@ def width(tex: str) -> float:
 
 def fitted(sheet: Sheet, names: Names) -> Sheet:
     """The sheet with a name X for each part that is too wide and cannot be broken."""
-    tex = Tex(sheet.process)
+    tex = Tex(sheet)
 
     def too_wide(expression: Expr) -> bool:
         return width(tex.doprint(expression)) > _PIECE
@@ -86,7 +86,7 @@ def fitted(sheet: Sheet, names: Names) -> Sheet:
     for note, lines in sheet.blocks:
         shortened = [line(*each) for each in lines]
         blocks.append(Block(note, [*shortened, *names.lines(shortened)]))
-    return Sheet(sheet.process, blocks)
+    return sheet._replace(blocks=blocks)
 
 
 def rows(lines: Sequence[Line], tex: Tex) -> list[str]:

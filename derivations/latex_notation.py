@@ -9,10 +9,9 @@ from sympy import Expr, S, Symbol
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 from sympy.printing.str import StrPrinter
 
-from protodyn.derivations.latex_sheet import Names
+from protodyn.derivations.latex_sheet import Names, Sheet
 from protodyn.theory.functions import t
 from protodyn.theory.language import alpha, eta, parameter
-from protodyn.theory.process import Process
 
 _GREEK = {name: "\\" + name for name in greek_letters_set - {"omicron"}} | {"lam": r"\lambda"}
 _GREEK |= {name: "\\" + name for name in "Gamma Delta Lambda Xi Pi Sigma Psi Omega varepsilon".split()}  # noqa: SIM905
@@ -65,10 +64,10 @@ class Notation:
     times: str
     doprint: Any
 
-    def _learn(self, process: Process) -> None:
-        self.parameters = {*process.parameters, eta, parameter("p_minus")}
-        self.state = set(process.space.order_parameters)
-        self.variable = Names(process).letter("t")
+    def _learn(self, sheet: Sheet) -> None:
+        self.parameters = {*sheet.parameters, eta, parameter("p_minus")}
+        self.state = set(sheet.process.space.order_parameters)
+        self.variable = Names(sheet.process, sheet.parameters).letter("t")
 
     def terms(self, total: Expr) -> list[tuple[str, Expr]]:
         """The signs and the terms, by powers of eta, with a positive one first if that keeps the order."""
@@ -144,9 +143,9 @@ class Notation:
 class Tex(Notation, LatexPrinter):  # type: ignore[misc]
     times = r"\,"
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, sheet: Sheet) -> None:
         super().__init__({"inv_trig_style": "full", "ln_notation": True})
-        self._learn(process)
+        self._learn(sheet)
         names = {x: _parameter_tex(x.name) for x in self.parameters}
         counts = Counter(names.values())
         self.names = {x: tex if counts[tex] == 1 else _verbatim("mathtt", x.name) for x, tex in names.items()}
@@ -205,9 +204,9 @@ class Tex(Notation, LatexPrinter):  # type: ignore[misc]
 class Text(Notation, StrPrinter):  # type: ignore[misc]
     times = "*"
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, sheet: Sheet) -> None:
         super().__init__()
-        self._learn(process)
+        self._learn(sheet)
 
     def enclosed(self, expression: Expr) -> str:
         return f"({self.doprint(expression)})"

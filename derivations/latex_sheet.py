@@ -14,7 +14,7 @@ from sympy import Expr, Function, Symbol
 from protodyn.derivations.averages import Average
 from protodyn.derivations.stein import Minor
 from protodyn.theory.functions import GaussianIntegral, Phi, orthant2, orthant3, orthant4, phi, t
-from protodyn.theory.language import parameter
+from protodyn.theory.language import alpha, parameter
 from protodyn.theory.process import Process
 
 ORTHANTS = (orthant2, orthant3, orthant4)
@@ -52,16 +52,16 @@ class Block(NamedTuple):
 
 class Sheet(NamedTuple):
     process: Process
+    parameters: frozenset[Symbol]  # the names that the user chose
     blocks: Sequence[Block]
 
 
 class Names:
     """Gives out names that none of the user's parameters has, and remembers what they stand for."""
 
-    def __init__(self, process: Process) -> None:
-        self._taken = {re.split(r"[_\d]", symbol.name)[0] for symbol in process.parameters}
-        self._taken -= {"p", "v"}  # these come with a sign, and `p_minus` is checked in full
-        self._users = {symbol.name for symbol in process.parameters}
+    def __init__(self, process: Process, further: Iterable[Symbol] = ()) -> None:
+        self.parameters = frozenset({*process.parameters, *further} - {alpha})
+        self._taken = {re.split(r"[_\d]", symbol.name)[0] for symbol in self.parameters}
         self._counts: Counter[str] = Counter()
         self._known: dict[Expr, Symbol] = {}
         self.definitions: dict[Symbol, Expr] = {}
@@ -94,7 +94,7 @@ class Names:
     def with_minority_prior(self, expression: Expr) -> Expr:
         """The expression with p_- for 1 - p_+."""
         rest = 1 - parameter("p_plus")
-        if "p_minus" in self._users:
+        if parameter("p_minus") in self.parameters:
             return expression
         return expression.xreplace({rest: self.define(parameter("p_minus"), rest)})
 

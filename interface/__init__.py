@@ -22,7 +22,9 @@ _MODULES = {
     "Clusters": "theory.clusters",
     "Curve": "curves",
     "Dynamics": "dynamics",
+    "Simulation": "simulations",
     "Student": "theory.networks",
+    "best_linear_error": "analysis",
     "committee": "theory.networks",
     "derive": "dynamics",
     "load": "curves",
@@ -32,11 +34,13 @@ __all__ = ["ProtodynError", "SweepWarning"]
 __all__ += _MODULES
 
 if TYPE_CHECKING:
+    from protodyn.analysis import best_linear_error as best_linear_error
     from protodyn.curves import Curve as Curve
     from protodyn.curves import load as load
     from protodyn.dynamics import Dynamics as Dynamics
     from protodyn.dynamics import derive as derive
     from protodyn.plots import plot as plot
+    from protodyn.simulations import Simulation as Simulation
     from protodyn.theory.clusters import Clusters as Clusters
     from protodyn.theory.networks import Student as Student
     from protodyn.theory.networks import committee as committee

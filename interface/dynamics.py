@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
@@ -22,6 +23,10 @@ from protodyn.theory.process import Process
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+    from protodyn.analysis import Stopping, Tuning
+    from protodyn.derivations.exact import ExactSolution
+    from protodyn.simulations import Simulation
 
 
 def derive(rule: str | Model | None = None, model: Model | str | os.PathLike[str] | None = None) -> Dynamics:
@@ -109,14 +114,62 @@ class Dynamics:
         """The learning curve to an end time (201 even points from 0), or at a list of times."""
         return curve_of(self._settle(parameters, values), output_times(alpha), tolerance, executor)
 
+    def simulate(
+        self,
+        alpha: ArrayLike,
+        *,
+        dim: int = 1000,
+        runs: int = 100,
+        seed: int | None = None,
+        method: str = "reduced",
+        executor: Executor | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        **values: Any,
+    ) -> Simulation:
+        """Independent runs of learning in `dim` dimensions, with times and parameters as for `curve`.
+
+        Both methods are exact: "reduced" costs the same at any dim, and "plain" trains real vectors. Under
+        `small_rate()`, give the small eta to simulate with.
+        """
+        from protodyn.numerics.simulation import plan_for
+        from protodyn.simulations import Simulation
+
+        given, small = _merged(parameters, values), self.process.small_rate
+        plan = plan_for(dim, runs, seed, method, small, given.pop("eta", None) if small else None)
+        return Simulation(settle(self.process, given), output_times(alpha), plan, executor)
+
+    def solve(self, *, parameters: Mapping[str, Any] | None = None, **values: Any) -> ExactSolution:
+        """The closed-form solution of linear ODEs. Parameters without a value stay symbols.
+
+        The start is the origin, unless R0 or Q0 is given.
+        """
+        from protodyn.derivations.exact import solve
+
+        return solve(self.process, _merged(parameters, values))
+
+    def early_stopping(
+        self, alpha: float = math.inf, *, parameters: Mapping[str, Any] | None = None, **values: Any
+    ) -> Stopping:
+        """The time, up to `alpha`, at which the error is least, and that error."""
+        from protodyn.analysis import early_stopping
+
+        return early_stopping(self, self._settle(parameters, values), alpha)
+
+    def tune(
+        self,
+        alpha: float = math.inf,
+        *,
+        over: Mapping[str, tuple[float, float]],
+        parameters: Mapping[str, Any] | None = None,
+        **values: Any,
+    ) -> Tuning:
+        """The values within the ranges `over` that give the least error at `alpha`, or in the limit."""
+        from protodyn.analysis import tune
+
+        return tune(self, _merged(parameters, values), alpha, over)
+
     def _settle(self, parameters: Mapping[str, Any] | None, values: dict[str, Any]) -> Setting:
-        if parameters is not None:
-            if not isinstance(parameters, Mapping):
-                raise ProtodynError('parameters must map names to values, as in {"eta": 1}')
-            for name in values.keys() & set(map(str, parameters)):
-                raise ProtodynError(f"{name} is given twice, as a keyword and in parameters; drop one")
-            values = values | {str(name): value for name, value in parameters.items()}
-        return settle(self.process, values)
+        return settle(self.process, _merged(parameters, values))
 
     @cached_property
     def _small_rate(self) -> Dynamics:
@@ -131,3 +184,13 @@ class Dynamics:
 
     def _repr_latex_(self) -> str:
         return latex.notebook(self.process)
+
+
+def _merged(parameters: Mapping[str, Any] | None, values: dict[str, Any]) -> dict[str, Any]:
+    if parameters is not None:
+        if not isinstance(parameters, Mapping):
+            raise ProtodynError('parameters must map names to values, as in {"eta": 1}')
+        for name in values.keys() & set(map(str, parameters)):
+            raise ProtodynError(f"{name} is given twice, as a keyword and in parameters; drop one")
+        values = values | {str(name): value for name, value in parameters.items()}
+    return values

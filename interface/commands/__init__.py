@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 from protodyn import ProtodynError, __version__
+from protodyn.commands.analysis import best_linear_error, early_stopping, solve, tune, verify
 from protodyn.commands.curves import curve, derive, rules
+from protodyn.commands.simulate import simulate
 from protodyn.commands.text import text
 
 
@@ -31,4 +33,10 @@ def main() -> None:
 main.add_command(rules)
 main.add_command(derive)
 main.add_command(curve)
+main.add_command(simulate)
+main.add_command(best_linear_error)
+main.add_command(early_stopping)
+main.add_command(tune)
+main.add_command(solve)
+main.add_command(verify)
 main.add_command(text)

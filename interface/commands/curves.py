@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,13 @@ from protodyn.commands.options import (
     SETTINGS,
     TABLES_AND_PLOTS,
     out_option,
+    print_or_write,
     print_table,
     rule_options,
     shown_rows,
 )
+from protodyn.commands.scheduler import scheduler_option
 from protodyn.commands.values import times_of
-from protodyn.files import replacing
 from protodyn.theory.catalogue import CATALOGUE
 
 if TYPE_CHECKING:
@@ -58,11 +60,7 @@ def derive(
             content = dynamics.python()
         case _:
             content = str(dynamics)
-    if out is None:
-        click.echo(content)
-        return
-    with replacing(out) as draft:
-        draft.write_text(content.rstrip() + "\n", encoding="utf-8")
+    print_or_write(content, out)
 
 
 @click.command(context_settings=SETTINGS)
@@ -71,9 +69,15 @@ def derive(
     "--alpha", default="100", show_default=True, metavar="TIMES", help="An end time, a list or a range."
 )
 @click.option("--tolerance", default=1e-8, show_default=True, help="Relative to max(1, |value|).")
+@scheduler_option
 @out_option(TABLES_AND_PLOTS)
 def curve(
-    dynamics: Dynamics, parameters: dict[str, Any], alpha: str, tolerance: float, out: Path | None
+    dynamics: Dynamics,
+    parameters: dict[str, Any],
+    alpha: str,
+    tolerance: float,
+    executor: Executor | None,
+    out: Path | None,
 ) -> None:
     """Compute learning curves.
 
@@ -81,7 +85,7 @@ def curve(
     a grid. R0 and Q0 take a number or a matrix, such as [[1,0],[0,1]].
     """
     times = times_of(alpha)
-    result = dynamics.curve(times, tolerance=tolerance, parameters=parameters)
+    result = dynamics.curve(times, tolerance=tolerance, executor=executor, parameters=parameters)
     points = len(result.setting.values)
     if len(result.failures) == points:
         raise ProtodynError("every point of the sweep failed")

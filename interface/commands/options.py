@@ -9,6 +9,7 @@ import click
 
 from protodyn import ProtodynError
 from protodyn.commands.values import assignments, is_assignment
+from protodyn.files import replacing
 
 Command = Callable[..., None]
 
@@ -47,6 +48,15 @@ def out_option(suffixes: Sequence[str]) -> Callable[[Command], Command]:
 
     text = f"Write a {', '.join(suffixes)} file instead of printing."
     return click.option("--out", type=click.Path(path_type=Path), metavar="FILE", callback=checked, help=text)
+
+
+def print_or_write(content: str, out: Path | None) -> None:
+    """Text to the terminal, or to the file of --out."""
+    if out is None:
+        click.echo(content)
+        return
+    with replacing(out) as draft:
+        draft.write_text(content.rstrip() + "\n", encoding="utf-8")
 
 
 def print_table(columns: Mapping[str, Any], rows: Sequence[int] | None = None, most: int = 60) -> None:

@@ -1,0 +1,86 @@
+"""The time at which a learning curve's error is least: a scan of all times, then a zoom on the best."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protodyn.numerics.curves import solve
+from protodyn.numerics.setting import Setting
+from protodyn.theory.language import eta
+
+Array = NDArray[np.float64]
+
+HORIZON = 1e4  # of the scan, in the time eta*alpha for rates below 1
+_NOISE = 3e-8  # errors of the scan that differ by less count as equal
+_PART = 200  # points that are scanned at once
+_ZOOM, _ZOOMS, _TOLERANCE = 65, 7, 1e-11
+_FLAT = 1e-9  # a rise between neighbouring times below which a parabola is exact enough
+
+
+class Stop(NamedTuple):
+    """The best time found for one point, and the outputs of `solve` then."""
+
+    alpha: float
+    outputs: Array
+    at_end: bool  # no earlier time was better than the last that was reached
+    falling: bool  # the error was still going down at that last time
+    failure: str | None  # why the curve ended early
+
+
+def error_row(setting: Setting) -> int:
+    """Where the error is among the outputs of `solve`."""
+    return setting.process.K * (setting.process.M + setting.process.K)
+
+
+def horizon(setting: Setting) -> float:
+    """An end time that is long for the slowest point."""
+    rates = setting.values[:, setting.symbols.index(eta)] if eta in setting.symbols else np.ones(1)
+    return HORIZON / float(np.clip(rates.min(), 1e-20, 1))
+
+
+def best_stops(setting: Setting, end: float) -> list[Stop]:
+    """For each point, the least error from alpha = 0 to `end`."""
+    decades = max(np.log10(end), 0) + 6
+    times = np.union1d(np.geomspace(end * 10**-decades, end, int(60 * decades)), np.linspace(0, end, 801))
+    times = times[np.append(np.diff(times) > 1e-6 * times[1:], True)]
+    stops = []
+    for first in range(0, len(setting.values), _PART):
+        part = setting.part(slice(first, first + _PART))
+        outputs, failures = solve(part, times)
+        stops += [
+            _stop(part.part(slice(i, i + 1)), times, each, failures.get(i)) for i, each in enumerate(outputs)
+        ]
+    return stops
+
+
+def _stop(point: Setting, times: Array, outputs: Array, failure: str | None) -> Stop:
+    errors = outputs[error_row(point)]
+    errors = errors[: np.append(np.isfinite(errors), False).argmin()]
+    if len(errors) < 3:
+        return Stop(np.nan, np.full(len(outputs), np.nan), False, False, failure)
+    best, last = int(errors.argmin()), len(errors) - 1
+    falling = bool(errors[last] < errors[np.searchsorted(times, 0.8 * times[last]) - 1] - _NOISE)
+    if errors[last] <= errors[best] + _NOISE * min(1, 1e3 * errors[last]):
+        return Stop(times[last], outputs[:, last], True, falling, failure)
+    if best == 0:
+        return Stop(0.0, outputs[:, 0], False, falling, failure)
+    alpha, found = _zoom(point, times[best - 1], times[best + 1])
+    if not np.isfinite(found).all():
+        return Stop(times[best], outputs[:, best], False, falling, failure)
+    return Stop(alpha, found, False, falling, failure)
+
+
+def _zoom(point: Setting, low: float, high: float) -> tuple[float, Array]:
+    """Narrow the bracket until the error is a parabola there, which a kink never is, and take the vertex."""
+    row = error_row(point)
+    for _ in range(_ZOOMS):
+        times = np.linspace(low, high, _ZOOM)
+        errors = solve(point, times, _TOLERANCE).outputs[0, row]
+        best = int(np.clip(errors.argmin(), 1, _ZOOM - 2))
+        (low, alpha, high), (left, middle, right) = times[best - 1 : best + 2], errors[best - 1 : best + 2]
+        if not left + right - 2 * middle > _FLAT:
+            break
+    if middle < min(left, right):
+        alpha += (high - low) / 4 * (left - right) / (left + right - 2 * middle)
+    return alpha, solve(point, np.array([alpha]), _TOLERANCE).outputs[0, :, 0]
