@@ -29,6 +29,11 @@ class Minor(sympy.Function):  # type: ignore[misc]
     """
 
     is_positive = True
+    is_number = False
+
+    @classmethod
+    def eval(cls, value: Expr, size: Expr) -> Expr | None:
+        return value if value.is_number and value.is_positive else None
 
 
 def z(i: int) -> Symbol:

@@ -61,7 +61,7 @@ def follow(
                     solver.step()
                 steps += 1
                 # LSODA can report success with NaN in its result.
-                if solver.status == "failed" or not np.isfinite(solver.y).all():
+                if solver.status == "failed" or not np.abs(solver.y).max() < 1e300:
                     status = STUCK
                     break
                 z, alpha = solver.y, stop if solver.status == "finished" else origin + solver.t

@@ -124,19 +124,23 @@ class softplus(_Real):
         return (lambda x: mpmath.log1p(mpmath.exp(x))), self.args
 
 
-class orthant2(_Real):
+class _Orthant(_Real):
+    is_number = False  # sympy cannot evaluate it; generated code does
+
+
+class orthant2(_Orthant):
     """P(x_1 < h_1, x_2 < h_2) for standard normals; the arguments are h_1, h_2, r_12."""
 
     tex = r"\Phi_2"
 
 
-class orthant3(_Real):
+class orthant3(_Orthant):
     """As `orthant2`; the arguments are h_1..h_3, r_12, r_13, r_23."""
 
     tex = r"\Phi_3"
 
 
-class orthant4(_Real):
+class orthant4(_Orthant):
     """As `orthant2`; the arguments are h_1..h_4, r_12, r_13, r_14, r_23, r_24, r_34."""
 
     tex = r"\Phi_4"
