@@ -44,7 +44,7 @@ def require_no_tie(setting: Setting) -> None:
 def diagnosis(system: System, values: Array, status: float, alpha: float, y: Array) -> str:
     """What stopped a run at the state y."""
     where = f"alpha = {alpha:.6g}"
-    if status == STIFF:
+    if status == STIFF and np.abs(y).max() < 1e290:  # just below overflow, the steps only creep
         return (
             f"the run needs too many steps: it reached {where}; ask for an earlier end or a looser tolerance"
         )
