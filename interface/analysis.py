@@ -16,7 +16,7 @@ from protodyn import ProtodynError, records
 from protodyn.numerics.best_linear import best_linear_errors
 from protodyn.numerics.curves import solve
 from protodyn.numerics.setting import Setting, output_times, settle
-from protodyn.numerics.stopping import Stop, best_stops, error_row, horizon
+from protodyn.numerics.stopping import Stop, best_stop, error_row
 from protodyn.numerics.tuning import MAX_TUNED, Optimum, least
 from protodyn.theory.models import Model
 
@@ -140,7 +140,7 @@ class Tuning(_Result):
 
 def early_stopping(dynamics: Dynamics, setting: Setting, alpha: float) -> Stopping:
     end = _end_time(alpha)
-    stops = best_stops(setting, horizon(setting) if end == math.inf else end)
+    stops = [best_stop(setting.part(slice(i, i + 1)), end) for i in range(len(setting.values))]
     row, failures = error_row(setting), {}
     for i, stop in enumerate(stops):
         try:

@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 
 HORIZON = 1e4  # of the scan, in the time eta*alpha for rates below 1
 _NOISE = 3e-8  # errors of the scan that differ by less count as equal
-_PART = 200  # points that are scanned at once
+_RUNAWAY = 1e25  # an overlap that exponential growth would take close to overflow in the next scan
 _ZOOM, _ZOOMS, _TOLERANCE = 65, 7, 1e-11
 _FLAT = 1e-9  # a rise between neighbouring times below which a parabola is exact enough
 
@@ -33,25 +33,23 @@ def error_row(setting: Setting) -> int:
     return setting.process.K * (setting.process.M + setting.process.K)
 
 
-def horizon(setting: Setting) -> float:
-    """An end time that is long for the slowest point."""
-    rates = setting.values[:, setting.symbols.index(eta)] if eta in setting.symbols else np.ones(1)
-    return HORIZON / float(np.clip(rates.min(), 1e-20, 1))
+def best_stop(point: Setting, end: float) -> Stop:
+    """The least error of one point from alpha = 0 to `end`.
 
-
-def best_stops(setting: Setting, end: float) -> list[Stop]:
-    """For each point, the least error from alpha = 0 to `end`."""
-    decades = max(np.log10(end), 0) + 6
-    times = np.union1d(np.geomspace(end * 10**-decades, end, int(60 * decades)), np.linspace(0, end, 801))
-    times = times[np.append(np.diff(times) > 1e-6 * times[1:], True)]
-    stops = []
-    for first in range(0, len(setting.values), _PART):
-        part = setting.part(slice(first, first + _PART))
-        outputs, failures = solve(part, times)
-        stops += [
-            _stop(part.part(slice(i, i + 1)), times, each, failures.get(i)) for i, each in enumerate(outputs)
-        ]
-    return stops
+    With no end, the scan goes on by factors of 10 to `HORIZON`, or until the weights have run away.
+    """
+    rate = point.values[0, point.symbols.index(eta)] if eta in point.symbols else 1.0
+    last = end if end < np.inf else HORIZON / float(np.clip(rate, 1e-20, 1))
+    reach = end if end < np.inf else 10 / max(rate, 1e-20)
+    while True:
+        decades = max(np.log10(reach), 0) + 6
+        times = np.geomspace(reach * 10**-decades, reach, int(60 * decades))
+        times = np.union1d(times, np.linspace(0, reach, 801))
+        times = times[np.append(np.diff(times) > 1e-6 * times[1:], True)]
+        (outputs,), failures = solve(point, times)
+        if reach >= last or failures or np.abs(outputs).max() > _RUNAWAY:
+            return _stop(point, times, outputs, failures.get(0))
+        reach = min(10 * reach, last)
 
 
 def _stop(point: Setting, times: Array, outputs: Array, failure: str | None) -> Stop:
