@@ -20,13 +20,13 @@ from protodyn.theory.process import Process
 @dataclass(frozen=True)
 class Frame:
     process: Process
-    anchor: int = 0
+    anchor: int | None = 0  # None keeps the prototypes themselves, so a slow one's rates keep their digits
 
     @cached_property
     def L(self) -> NDArray[np.int64]:
         """Vector i of the frame is sum_k L_ik w_k."""
         L = np.eye(self.process.K, dtype=np.int64)
-        if self.process.attracts:
+        if self.process.attracts and self.anchor is not None:
             L[np.arange(self.process.K) != self.anchor, self.anchor] = -1
         return L
 

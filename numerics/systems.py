@@ -70,7 +70,7 @@ class System:
         """
         frame, K = self.frame, self.process.K
         squares = [frame.P[i, i] + frame.planar[i, i] for i in range(K)]
-        if self.process.attracts:
+        if self.process.attracts and frame.anchor is not None:
             squares[frame.anchor] = sympy.Add(*squares)
         steps: list[Step] = []
         lengths = named(Matrix([sympy.sqrt(Minor(square, 0)) for square in squares]), "length", steps)
@@ -143,12 +143,15 @@ def _small_angle(value: Expr | Use) -> Expr:
     return _gathered(expression, set(angles.values())) if angles else expression
 
 
-def system_of(setting: Setting, anchor: int = 0) -> System:
+def system_of(setting: Setting, anchor: int | None = 0) -> System:
     return _system(setting.process, anchor, tuple(setting.schedules.items()), setting.symbols)
 
 
 @lru_cache(maxsize=256)
 def _system(
-    process: Process, anchor: int, schedules: tuple[tuple[Symbol, Expr], ...], symbols: tuple[Symbol, ...]
+    process: Process,
+    anchor: int | None,
+    schedules: tuple[tuple[Symbol, Expr], ...],
+    symbols: tuple[Symbol, ...],
 ) -> System:
     return System(Frame(process, anchor), schedules, symbols)
