@@ -67,9 +67,8 @@ def main():
             for _ in range(REPEATS)
         ]
         peer, reduced, single, plain = np.min(timings, axis=0)
-        print(
-            f"| {dim:,} | {peer:,.0f} | {reduced:.1f} | {peer / reduced:,.1f}x | {single:.1f} | {plain:,.0f} |"
-        )
+        cells = f"{peer:,.0f}", f"{reduced:.1f}", f"{peer / reduced:,.1f}x", f"{single:.1f}", f"{plain:,.0f}"
+        print(f"| {dim:,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

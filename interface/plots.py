@@ -155,7 +155,8 @@ def _finish(ax: Axes, found: Sequence[Series]) -> Axes:
 def _legend(ax: Axes) -> Axes:
     entries = len(ax.get_legend_handles_labels()[1])
     if 0 < entries <= MAX_LEGEND:
-        ax.legend(frameon=False, fontsize="small", ncols=1 + (entries > 5) + (entries > 10))
+        beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if entries > 6 else {}
+        ax.legend(frameon=False, fontsize="small", **beside)
     return ax
 
 
@@ -247,7 +248,8 @@ def _against_sweep(
         order = np.argsort(x)
         for part, read in parts.items():
             look = _look(_drawn(ax)) | dict(style)
-            look["label"] = _visible(f"{label or rule_name(result.setting.process)} {part}".strip())
+            called = rule_name(result.setting.process) + ", simulated" * hasattr(result, "standard_error")
+            look["label"] = _visible(f"{label or called} {part}".strip())
             y = read(getattr(result, "mean", result))[..., time].ravel()[order]
             if hasattr(result, "standard_error"):
                 errors = np.nan_to_num(read(result.standard_error)[..., time].ravel()[order])

@@ -16,12 +16,13 @@ from protodyn.numerics import simulation_reduced as reduced
 from protodyn.numerics.failures import require_no_tie
 from protodyn.numerics.parallel import map_tasks, report
 from protodyn.numerics.setting import Setting
-from protodyn.numerics.simulation_reduced import LANES, Array
+from protodyn.numerics.simulation_reduced import Array
 from protodyn.numerics.simulation_rules import (
     ALPHA,
     DECAY,
     DRIFT,
     FIELDS,
+    LANES,
     SOURCES,
     Formulas,
     compiled,
@@ -110,6 +111,7 @@ class _Block:
     basis: Array
     start: Array
     drifts: bool
+    place: Array | None  # for its overlaps, if it shares the caller's memory
 
 
 def simulate(setting: Setting, alpha: Array, plan: Plan, executor: Executor | None = None) -> Outcome:
@@ -124,20 +126,19 @@ def simulate(setting: Setting, alpha: Array, plan: Plan, executor: Executor | No
     formulas = formulas_of(process, *_symbols(setting))
     values, steps = _values(setting, plan), plan.steps(alpha)
     firsts = range(0, plan.runs, _block_size(plan, int(steps[-1])))
-    blocks = []
+    blocks, overlaps = [], np.zeros((points, plan.runs, len(alpha), K * (M + K)))
     for point in range(points):
         _check_ageing(setting, formulas, values[point], plan, alpha)
         basis = reduced.basis_of(setting.T[point])
         start = reduced.coordinates(setting.R0[point], setting.Q0[point], basis)
         for first, last in pairwise([*firsts, plan.runs]):
+            place = overlaps[point, first:last] if executor is None else None
             blocks.append(
-                _Block(formulas, plan, first, last - first, steps, values[point], basis, start, drifts)
+                _Block(formulas, plan, first, last - first, steps, values[point], basis, start, drifts, place)
             )
     results = map_tasks(_train, blocks, executor=executor, description="simulating")
-
-    overlaps = np.concatenate([overlaps for overlaps, _ in results]).reshape(
-        points, plan.runs, len(alpha), -1
-    )
+    if executor is not None:
+        np.concatenate([noted for noted, _ in results], out=overlaps.reshape(-1, *overlaps.shape[2:]))
     failures = _mark_failures(overlaps, alpha)
     R = overlaps[..., : K * M].reshape(points, plan.runs, -1, K, M)
     Q = overlaps[..., K * M :].reshape(points, plan.runs, -1, K, K)
@@ -198,13 +199,16 @@ def _check_size(setting: Setting, alpha: Array, plan: Plan) -> None:
 
 
 def _inputs(values: Array, K: int, M: int) -> Array:
-    return np.concatenate([np.zeros(FIELDS + (K + 1) * (K + M)), values])
+    return np.concatenate([np.zeros(FIELDS + (K + 1) * (K + M)), values]).repeat(LANES).reshape(-1, LANES)
 
 
 def _conditions(formulas: Formulas, inputs: Array, M: int, alpha: float) -> Array:
-    refresh, conditions = compiled(formulas.conditions), np.zeros(SOURCES + len(formulas.rule_of) * (2 + M))
+    refresh, conditions = (
+        compiled(formulas.conditions),
+        np.zeros((SOURCES + len(formulas.rule_of) * (2 + M), LANES)),
+    )
     inputs[ALPHA] = alpha
-    refresh(*(array.ctypes.data_as(refresh.argtypes[0]) for array in (inputs, conditions)))
+    refresh(*(array.ctypes.data_as(refresh.argtypes[0]) for array in (inputs, conditions)), 1)
     return conditions
 
 
@@ -214,7 +218,7 @@ def _check_ageing(setting: Setting, formulas: Formulas, values: Array, plan: Pla
         return
     inputs = _inputs(values, process.K, process.M)
     for time in alpha if formulas.scheduled else alpha[:1]:
-        rate = _conditions(formulas, inputs, process.M, max(time, plan.tick / 2))[[DRIFT, DECAY]].max()
+        rate = _conditions(formulas, inputs, process.M, max(time, plan.tick / 2))[[DRIFT, DECAY], 0].max()
         if rate * plan.tick > 1:
             raise ProtodynError(
                 f"dim={plan.dim} is too small for a drift or decay of {rate:g}, which would erase "
@@ -223,8 +227,8 @@ def _check_ageing(setting: Setting, formulas: Formulas, values: Array, plan: Pla
 
 
 def _block_size(plan: Plan, steps: int) -> int:
-    """Short runs share a task. Long ones make at least four tasks, if that leaves lanes worth filling."""
-    if steps * _draws(plan) * LANES <= _SLICE:
+    """Full lanes are quickest, but past about 0.2 s a task it pays to make tasks for more cores."""
+    if steps * _draws(plan) * LANES <= 20 * _SLICE:
         return LANES
     return 1 if plan.method == "plain" else min(LANES, 1 << max(2, plan.runs.bit_length() - 3))
 
@@ -247,29 +251,26 @@ def _slices(total: int, length: int) -> Iterator[tuple[int, int]]:
 def _train(block: _Block) -> tuple[Array, Array]:
     formulas, plan, steps, basis = block.formulas, block.plan, block.steps, block.basis
     K, M = len(block.start), len(basis)
-    start = np.tile(block.start, (block.runs, 1, 1))
+    rng, start = _generator(plan.seed, block.first), np.tile(block.start, (block.runs, 1, 1))
     if plan.method == "plain":
         train, state = plain.train, (plain.runs_from(start, plan.dim), basis)
     else:
-        train, state = reduced.train, (reduced.batch_of(start, basis), block.drifts or None)  # type: ignore[assignment]
+        train, state = reduced.train, (reduced.batch_of(rng, start, basis), block.drifts or None)  # type: ignore[assignment]
     fixed = (
-        _generator(plan.seed, block.first),
+        rng,
         compiled(formulas.rule),
         compiled(formulas.conditions),
         np.array(formulas.rule_of, np.uint32),
         (formulas.attracts, formulas.scheduled, formulas.noisy, formulas.watchful),
         _inputs(block.values, K, M),
-        np.zeros(SOURCES + len(formulas.rule_of) * (2 + M)),
-        np.zeros(len(formulas.rule_of) * K),
+        np.zeros((SOURCES + len(formulas.rule_of) * (2 + M), LANES)),
+        np.zeros(((1 + max(formulas.rule_of)) * K, LANES)),
         plan.dim,
         plan.tick,
     )
-    overlaps = np.zeros((block.runs, len(steps), K * (M + K)))
+    overlaps = np.zeros((block.runs, len(steps), K * (M + K))) if block.place is None else block.place
     for span in _slices(int(steps[-1]), 1 + _SLICE // (block.runs * _draws(plan) * (1 + K // 4) ** 2)):
-        due = slice(*np.searchsorted(steps, span, side="right"))
-        noted = np.empty_like(overlaps[:, due])
-        train(*fixed, span, steps[due], noted, *state)
-        overlaps[:, due] = noted
+        train(*fixed, (*span, int(steps.searchsorted(span[0], "right"))), steps, overlaps, *state)
     if plan.method == "reduced":
         return overlaps, np.empty(0)
     return overlaps, np.concatenate([state[0][:, :K], basis @ state[0][:, K:]], axis=1)
@@ -288,19 +289,17 @@ def sampled_measure(setting: Setting, name: str, alpha: Array, plan: Plan, R: Ar
     def sample(task: tuple[int, int]) -> None:
         point, time = task
         basis, inputs = reduced.basis_of(setting.T[point]), _inputs(values[point], process.K, process.M)
-        fixed = (
+        rng, conditions = (
             _generator(plan.seed, time, 0),
-            score,
             _conditions(formulas, inputs, process.M, alpha[time]),
-            inputs,
         )
+        terms = np.zeros((len(process.sources), LANES))
         for first, last in _slices(plan.runs, LANES):
-            w = reduced.coordinates(R[point, first:last, time], Q[point, first:last, time], basis)
-            sums = np.zeros(len(w))
-            reduced.sample_score(
-                *fixed, np.zeros(len(process.sources)), reduced.batch_of(w, basis), examples, sums
-            )
-            totals[point, first:last, time] = sums
+            runs = point, slice(first, last), time
+            batch = reduced.batch_of(rng, reduced.coordinates(R[runs], Q[runs], basis), basis)
+            sums = np.zeros(last - first)
+            reduced.sample_score(rng, score, conditions, inputs, terms, batch, examples, sums)
+            totals[runs] = sums
 
     map_tasks(sample, list(np.ndindex(len(R), len(alpha))), description=f"sampling the {name}")
     return np.where(np.isnan(R[..., 0, 0]), np.nan, totals)

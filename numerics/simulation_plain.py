@@ -1,4 +1,4 @@
-"""Training with real N-vectors, as in the definition of the model. It shares no algebra with the reduction."""
+"""Training with real N-vectors, as the model defines it. It shares no algebra with the reduction."""
 
 from math import sqrt
 
@@ -65,7 +65,7 @@ def _drift(rng: np.random.Generator, axes: Array, cosine: float, directions: Arr
 
 
 def runs_from(w: Array, dim: int) -> Array:
-    """For each set of K vectors in `w`: those vectors in N dimensions, then M orthonormal axes that span B."""
+    """For each run, its K vectors `w` in N dimensions, then M orthonormal axes that span the B_m."""
     runs, K, width = w.shape
     units = np.zeros((runs, width, dim))
     units[:, :K, :width] = w
@@ -85,50 +85,50 @@ def train(
     f: Array,
     dim: int,
     tick: float,
-    span: tuple[int, int],
+    span: tuple[int, int, int],
     steps: NDArray[np.int64],
     overlaps: Array,
     units: Array,
     basis: Array,
 ) -> None:
-    """Take each run through the steps in `span`, noting its overlaps after those in `steps`."""
+    """Take each run from step span[0] to span[1], noting its overlaps after those in steps[span[2]:]."""
     attracts, _, noisy, watchful = switches
     M = len(basis)
     K = units.shape[1] - M
     xi, directions = np.zeros(dim), np.zeros((M, dim))
     for run in range(len(units)):
         w, axes = units[run, :K], units[run, K:]
-        output = 0
+        output = span[2]
         for step in range(span[0], span[1]):
-            inputs[ALPHA] = (step + 0.5) * tick
-            refresh(inputs.ctypes, conditions.ctypes)
+            inputs[ALPHA, 0] = (step + 0.5) * tick
+            refresh(inputs.ctypes, conditions.ctypes, 1)
             source, draw = 0, rng.random()
-            while source < len(rule_of) - 1 and draw >= conditions[SOURCES + source * (2 + M)]:
+            while source < len(rule_of) - 1 and draw >= conditions[SOURCES + source * (2 + M), 0]:
                 source += 1
             place = SOURCES + source * (2 + M)
-            deviation = conditions[place + 1]
+            deviation = conditions[place + 1, 0]
             for j in range(dim):
                 xi[j] = deviation * rng.standard_normal()
             for j in range(M):
                 centre = 0.0
                 for m in range(M):
-                    centre += conditions[place + 2 + m] * basis[m, j]
+                    centre += conditions[place + 2 + m, 0] * basis[m, j]
                 if centre != 0:
                     _mix(1.0, xi, centre, axes[j])
             if noisy:
-                inputs[NOISE] = rng.standard_normal()
+                inputs[NOISE, 0] = rng.standard_normal()
             for k in range(K):
-                inputs[FIELDS + k] = _dot(w[k], xi)
-                inputs[FIELDS + K + M + K * M + k * K + k] = _dot(w[k], w[k])
-            _note_fields(xi, axes, basis, inputs[FIELDS + K :])
+                inputs[FIELDS + k, 0] = _dot(w[k], xi)
+                inputs[FIELDS + K + M + K * M + k * K + k, 0] = _dot(w[k], w[k])
+            _note_fields(xi, axes, basis, inputs[FIELDS + K :, 0])
             if watchful:
-                _note_overlaps(w, axes, basis, inputs[FIELDS + K + M :])
-            rule(inputs.ctypes, f.ctypes)
+                _note_overlaps(w, axes, basis, inputs[FIELDS + K + M :, 0])
+            rule(inputs.ctypes, f.ctypes, 1)
             for k in range(K):
-                pull = conditions[RATE] * tick * f[rule_of[source] * K + k]
-                _mix(1 - conditions[DECAY] * tick - (pull if attracts else 0.0), w[k], pull, xi)
-            if conditions[DRIFT] != 0:
-                _drift(rng, axes, 1 - conditions[DRIFT] * tick, directions)
+                pull = conditions[RATE, 0] * tick * f[rule_of[source] * K + k, 0]
+                _mix(1 - conditions[DECAY, 0] * tick - (pull if attracts else 0.0), w[k], pull, xi)
+            if conditions[DRIFT, 0] != 0:
+                _drift(rng, axes, 1 - conditions[DRIFT, 0] * tick, directions)
             while output < len(steps) and steps[output] == step + 1:
                 _note_overlaps(w, axes, basis, overlaps[run, output])
                 output += 1

@@ -8,21 +8,20 @@ N - M - K degrees of freedom. The update takes one more dimension, which a chang
 
 from collections.abc import Callable
 from functools import partial
-from math import log, log1p, sqrt
+from math import log1p, sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from protodyn.numerics.compiling import jit
-from protodyn.numerics.simulation_rules import ALPHA, DECAY, DRIFT, FIELDS, NOISE, RATE, SOURCES
+from protodyn.numerics.simulation_rules import ALPHA, DECAY, DRIFT, FIELDS, LANES, NOISE, RATE, SOURCES
 
 Array = NDArray[np.float64]
-Formula = Callable[[Any, Any], None]
+Formula = Callable[[Any, Any, int], None]
 Switches = tuple[bool, bool, bool, bool]  # attracts, scheduled, noisy and watchful, as in Formulas
 Batch = Any  # the record in `batch_of`
 
-LANES = 32  # runs trained side by side, so that one vector instruction serves several
 _TINY = 1e-300  # makes 0/0 zero, and is lost in the rounding of any other square
 
 # Nothing here allocates, so references need no counting.
@@ -30,85 +29,107 @@ _lean = partial(jit, _nrt=False, fastmath={"contract", "nsz"})
 _inline = partial(_lean, forceinline=True)
 
 
-def batch_of(w: Array, basis: Array) -> Any:
+def batch_of(rng: np.random.Generator, w: Array, basis: Array) -> Any:
     """An array of one record, for up to LANES runs that start at `w`. The last index of a field is the run.
 
     The record's type fixes K and M, so the compiler unrolls the loops over them and vectorizes over runs.
     """
     K, M = w.shape[1], len(basis)
-    shapes = {"w": (K, M + K), "rest": (K, K + M), "frame": (M, K + M), "xi": (M + K + 1,), "f": (K,)}
-    shapes |= {"h": (K,), "lengths": (K,), "noise": ()}
+    shapes = {"w": (K, M + K), "rest": (K, K + M), "frame": (M, K + M), "xi": (M + K + 1,)}
+    shapes |= {"lot": (), "rule": (), "f": (), "deviation": (), "centre": (M + K,), "squares": (K,)}
     fields = [(name, float, (*shape, LANES)) for name, shape in shapes.items()]
-    batch = np.zeros(
-        1, np.dtype([*fields, ("source", np.int64, LANES), ("basis", float, (M, M))], align=True)
-    )
+    batch = np.zeros(1, np.dtype([*fields, ("credit", float), ("basis", float, (M, M))], align=True))
     batch["w"][0, ..., : len(w)], batch["basis"] = np.moveaxis(w, 0, -1), basis
+    batch["credit"] = rng.standard_exponential()
     return batch
 
 
 @_inline
-def chi(rng: np.random.Generator, freedom: int) -> float:
-    """The length of a standard normal vector in this many dimensions.
+def chi_square(rng: np.random.Generator, batch: Batch, freedom: int) -> float:
+    """The squared length of a standard normal vector in this many dimensions.
 
-    This is Marsaglia and Tsang's gamma method, as in NumPy, with a tighter squeeze that almost never needs
-    a logarithm. With r(t) = log(1 + t) - t + t^2/2 - t^3/3, they accept if log U < 3 d r(t); and
-    log U <= U - 1, while r(t) >= -t^4/(4 min(1, 1 + t)).
+    This is Marsaglia and Tsang's gamma method, as in NumPy: accept t if an exponential variable exceeds
+    cost = 3 d (t - t^2/2 + t^3/3 - log(1 + t)). For t > -1/2 the cost is below 1.5 d t^4, and what is left
+    of an exponential beyond that bound is exponential again. So one `credit` pays for many draws, exactly.
     """
     if freedom < 3:
         square = 0.0
         for _ in range(freedom):
             square += rng.standard_normal() ** 2
-        return sqrt(square)
+        return square
     d = freedom / 2 - 1 / 3
     scale = 1 / sqrt(9 * d)
     while True:
-        t, U = scale * rng.standard_normal(), rng.random()
-        if (1 - U) * min(1.0, 1 + t) > 0.75 * d * t**4 or (
-            t > -1 and log(U) < 3 * d * (log1p(t) - t + t**2 / 2 - t**3 / 3)
-        ):
-            return sqrt(2 * d * (1 + t) ** 3)
+        t = scale * rng.standard_normal()
+        credit, bound = batch.credit, 1.5 * d * t**4
+        if t > -0.5 and credit > bound:
+            batch.credit = credit - bound
+            return 2 * d * (1 + t) ** 3
+        batch.credit = -log1p(-rng.random())  # exponential, in far less code than the ziggurat
+        if t > -1 and credit > 3 * d * (t - t**2 / 2 + t**3 / 3 - log1p(t)):
+            return 2 * d * (1 + t) ** 3
 
 
 @_inline
-def _draw(rng: np.random.Generator, batch: Batch, run: int, source: int, conditions: Array, dim: int) -> None:
-    """An example from this source: its coordinates within the span, and then its length outside."""
-    K, M = len(batch.w), len(batch.basis)
-    place = SOURCES + source * (2 + M)
-    deviation = conditions[place + 1]
-    for j in range(M + K):
-        batch.xi[j, run] = deviation * rng.standard_normal()
-    batch.xi[M + K, run] = deviation * chi(rng, dim - M - K)
+def _draw(rng: np.random.Generator, batch: Batch, runs: int, dim: int) -> None:
+    """For each run, a standard normal vector: its coordinates within the span, and its square outside."""
+    width = batch.w.shape[1]
+    for run in range(runs):
+        batch.lot[run] = rng.random()
+        for j in range(width):
+            batch.xi[j, run] = rng.standard_normal()
+        batch.xi[width, run] = chi_square(rng, batch, dim - width)
+
+
+@_inline
+def _choose_source(batch: Batch, runs: int, conditions: Array, rule_of: NDArray[np.uint32]) -> None:
+    """The last source whose share of the interval (0, 1) starts at or below the run's lot."""
+    M, share = len(batch.basis), 0.0
+    for source in range(len(rule_of)):
+        row = SOURCES + source * (2 + M)
+        _take_source(batch, runs, conditions[row + 1 :], rule_of[source], share)
+        share = conditions[row, 0]
+
+
+@_inline
+def _take_source(batch: Batch, runs: int, moments: Array, rule: int, share: float) -> None:
+    M, deviation = len(batch.basis), moments[0, 0]
+    for run in range(runs):
+        taken = batch.lot[run] >= share
+        batch.rule[run] = rule if taken else batch.rule[run]
+        batch.deviation[run] = deviation if taken else batch.deviation[run]
     for j in range(M):
+        centre = 0.0
         for m in range(M):
-            batch.xi[j, run] += conditions[place + 2 + m] * batch.basis[m, j]
-    batch.source[run] = source
-
-
-@_inline
-def _project(batch: Batch, runs: int) -> None:
-    """h_k and Q_kk."""
-    w = batch.w
-    for k in range(len(w)):
+            centre += moments[1 + m, 0] * batch.basis[m, j]
         for run in range(runs):
-            h, length = 0.0, 0.0
-            for j in range(w.shape[1]):
-                h += w[k, j, run] * batch.xi[j, run]
-                length += w[k, j, run] * w[k, j, run]
-            batch.h[k, run], batch.lengths[k, run] = h, length
+            batch.centre[j, run] = centre if batch.lot[run] >= share else batch.centre[j, run]
 
 
 @_inline
-def _note_fields(batch: Batch, run: int, inputs: Array) -> None:
-    K, M = len(batch.w), len(batch.basis)
-    inputs[NOISE] = batch.noise[run]
+def _see_example(batch: Batch, runs: int, inputs: Array) -> None:
+    """Give xi the deviation and centre of its source, and note h, b and each Q_kk."""
+    w, xi = batch.w, batch.xi
+    K, M = len(w), len(batch.basis)
+    for run in range(runs):
+        for j in range(M + K):
+            xi[j, run] = batch.deviation[run] * xi[j, run] + batch.centre[j, run]
+        xi[M + K, run] = batch.deviation[run] * sqrt(xi[M + K, run])
     for k in range(K):
-        inputs[FIELDS + k] = batch.h[k, run]
-        inputs[FIELDS + K + M + K * M + k * K + k] = batch.lengths[k, run]
+        h, squares = inputs[FIELDS + k], inputs[FIELDS + K + M + K * M + k * K + k]
+        for run in range(runs):
+            field, square = 0.0, 0.0
+            for j in range(M + K):
+                field += w[k, j, run] * xi[j, run]
+                square += w[k, j, run] * w[k, j, run]
+            h[run], squares[run] = field, square
     for m in range(M):
-        b = 0.0
-        for j in range(M):
-            b += batch.basis[m, j] * batch.xi[j, run]
-        inputs[FIELDS + K + m] = b
+        b = inputs[FIELDS + K + m]
+        for run in range(runs):
+            field = 0.0
+            for j in range(M):
+                field += batch.basis[m, j] * xi[j, run]
+            b[run] = field
 
 
 @_lean
@@ -130,13 +151,17 @@ def _note_overlaps(batch: Batch, run: int, overlaps: Array) -> None:
 
 
 @_inline
-def _learn(batch: Batch, runs: int, rate: float, kept: float, attracts: bool) -> None:
+def _learn(batch: Batch, runs: int, f: Array, rate: float, kept: float, attracts: bool) -> None:
     """w += (eta/N) (f xi - g w) - (decay/N) w. What lies outside the span of the B_m goes to `rest`."""
     w, xi = batch.w, batch.xi
     K, M = len(w), len(batch.basis)
     for k in range(K):
+        for rule in range(len(f) // K):
+            candidates = f[rule * K + k]
+            for run in range(runs):
+                batch.f[run] = candidates[run] if batch.rule[run] == rule else batch.f[run]
         for run in range(runs):
-            pull = rate * batch.f[k, run]
+            pull = rate * batch.f[run]
             shrink = kept - attracts * pull
             for j in range(M):
                 w[k, j, run] = shrink * w[k, j, run] + pull * xi[j, run]
@@ -151,7 +176,7 @@ def _change_basis(batch: Batch, runs: int, width: int) -> None:
 
     Unlike a Cholesky factor of their overlaps, this keeps the gap between two nearly equal vectors.
     """
-    w, rest, squares = batch.w, batch.rest, batch.lengths
+    w, rest, squares = batch.w, batch.rest, batch.squares
     K, M = len(w), len(batch.basis)
     for k in range(K):
         for run in range(runs):
@@ -186,7 +211,7 @@ def _drift(rng: np.random.Generator, batch: Batch, runs: int, cosine: float, dim
         for m in range(M):
             for j in range(K + M):
                 frame[m, j] = rng.standard_normal() if j < K + m else 0.0
-            frame[m, K + m] = chi(rng, dim - M - K - m)
+            frame[m, K + m] = sqrt(chi_square(rng, batch, dim - M - K - m))
             for n in range(m):
                 _add(frame[m], -_dot(frame[m], frame[n]), frame[n])
             _add(frame[m], 1 / sqrt(_dot(frame[m], frame[m])) - 1, frame[m])
@@ -223,43 +248,37 @@ def train(
     f: Array,
     dim: int,
     tick: float,
-    span: tuple[int, int],
+    span: tuple[int, int, int],
     steps: NDArray[np.int64],
     overlaps: Array,
     batches: Any,
     drifts: bool | None,
 ) -> None:
-    """Take each run through the steps in `span`, noting its overlaps after those in `steps`.
+    """Take each run from step span[0] to span[1], noting its overlaps after those in steps[span[2]:].
 
     Where `drifts` is None, the code for drift is not compiled.
     """
     attracts, scheduled, noisy, watchful = switches
     batch, runs = batches[0], len(overlaps)
     K, M = len(batch.w), len(batch.basis)
-    output = 0
+    output = span[2]
     for step in range(span[0], span[1]):
-        inputs[ALPHA] = (step + 0.5) * tick
+        for run in range(runs):
+            inputs[ALPHA, run] = (step + 0.5) * tick
         if scheduled or step == span[0]:
-            refresh(inputs.ctypes, conditions.ctypes)
-        for run in range(runs):
-            source, lot = 0, rng.random()
-            for earlier in range(len(rule_of) - 1):
-                source += lot >= conditions[SOURCES + earlier * (2 + M)]
-            _draw(rng, batch, run, source, conditions, dim)
-            if noisy:
-                batch.noise[run] = rng.standard_normal()
-        _project(batch, runs)
-        for run in range(runs):
-            _note_fields(batch, run, inputs)
-            if watchful:
-                _note_overlaps(batch, run, inputs[FIELDS + K + M :])
-            rule(inputs.ctypes, f.ctypes)
-            for k in range(K):
-                batch.f[k, run] = f[rule_of[batch.source[run]] * K + k]
-        _learn(batch, runs, conditions[RATE] * tick, 1 - conditions[DECAY] * tick, attracts)
+            refresh(inputs.ctypes, conditions.ctypes, 1)
+        _draw(rng, batch, runs, dim)
+        _choose_source(batch, runs, conditions, rule_of)
+        _see_example(batch, runs, inputs)
+        for run in range(runs if noisy else 0):
+            inputs[NOISE, run] = rng.standard_normal()
+        for run in range(runs if watchful else 0):
+            _note_overlaps(batch, run, inputs[FIELDS + K + M :, run])
+        rule(inputs.ctypes, f.ctypes, runs)
+        _learn(batch, runs, f, conditions[RATE, 0] * tick, 1 - conditions[DECAY, 0] * tick, attracts)
         _change_basis(batch, runs, K + 1)
         if drifts is not None:
-            _drift(rng, batch, runs, 1 - conditions[DRIFT] * tick, dim)
+            _drift(rng, batch, runs, 1 - conditions[DRIFT, 0] * tick, dim)
         while output < len(steps) and steps[output] == step + 1:
             for run in range(runs):
                 _note_overlaps(batch, run, overlaps[run, output])
@@ -279,16 +298,15 @@ def sample_score(
 ) -> None:
     """Add to `totals` a measure of each run, from this many test examples of each source."""
     batch = batches[0]
-    K, M = len(batch.w), len(batch.basis)
+    runs, M = len(totals), len(batch.basis)
     for source in range(len(terms)):
+        _take_source(batch, runs, conditions[SOURCES + source * (2 + M) + 1 :], 0, 0.0)
         for _ in range(examples):
-            for run in range(len(totals)):
-                _draw(rng, batch, run, source, conditions, M + K)
-            _project(batch, len(totals))
-            for run in range(len(totals)):
-                _note_fields(batch, run, inputs)
-                score(inputs.ctypes, terms.ctypes)
-                totals[run] += terms[source] / examples
+            _draw(rng, batch, runs, batch.w.shape[1])
+            _see_example(batch, runs, inputs)
+            score(inputs.ctypes, terms.ctypes, runs)
+            for run in range(runs):
+                totals[run] += terms[source, run] / examples
 
 
 def coordinates(R: Array, Q: Array, basis: Array) -> Array:

@@ -1,10 +1,10 @@
 """The formulas of a process as compiled functions that a simulator calls. No average is taken.
 
-Each function reads one array of inputs, laid out as
+Each function reads an array of inputs with LANES columns, one for each run, whose rows are
 
     alpha, noise, h (K), b (M), R (K x M), Q (K x K), the parameters
 
-and writes one array of outputs.
+and writes the first columns of a like array of outputs.
 """
 
 import threading
@@ -24,9 +24,10 @@ from protodyn.numerics.special import NAMESPACE
 from protodyn.theory.language import alpha, eta
 from protodyn.theory.process import Process, noise
 
-ALPHA, NOISE, FIELDS = 0, 1, 2  # places among the inputs
-RATE, DRIFT, DECAY, SOURCES = 0, 1, 2, 3  # places among the conditions; each source then has 2 + M
-_SIGNATURE = types.void(types.CPointer(types.float64), types.CPointer(types.float64))
+LANES = 32  # runs trained side by side, so that one vector instruction serves several
+ALPHA, NOISE, FIELDS = 0, 1, 2  # rows of the inputs
+RATE, DRIFT, DECAY, SOURCES = 0, 1, 2, 3  # rows of the conditions; each source then has 2 + M
+_SIGNATURE = types.void(types.CPointer(types.float64), types.CPointer(types.float64), types.intp)
 _compiling = threading.Lock()
 
 
@@ -34,7 +35,7 @@ _compiling = threading.Lock()
 class Formulas:
     """Source code, which unlike compiled code can be sent to any worker."""
 
-    rule: str  # K values of f for each distinct rule; computing all spares the processor a wrong guess
+    rule: str  # K values of f for each distinct rule, as the runs of a batch may each need another
     rule_of: tuple[int, ...]  # which of them each source uses
     conditions: str  # eta, drift, decay; then each source's cumulative prior, deviation and centre
     attracts: bool
@@ -98,6 +99,8 @@ def _in_inputs(expressions: Sequence[Expr], process: Process, schedules: Schedul
 def _source(outputs: Sequence[Expr], process: Process, symbols: Sequence[Symbol]) -> str:
     space = process.space
     inputs = (alpha, noise, *space.h, *space.b, *space.R, *space.Q, *symbols)
-    names = {symbol: f"inputs[{place}]" for place, symbol in enumerate(inputs)}
-    lines = straight_line({f"outputs[{place}]": output for place, output in enumerate(outputs)}, names)
-    return "\n    ".join(["def formula(inputs, outputs):", *lines])
+    names = {symbol: f"inputs[{row * LANES} + run]" for row, symbol in enumerate(inputs)}
+    lines = straight_line(
+        {f"outputs[{row * LANES} + run]": output for row, output in enumerate(outputs)}, names
+    )
+    return "\n        ".join(["def formula(inputs, outputs, runs):\n    for run in range(runs):", *lines])

@@ -67,7 +67,7 @@ def test_processes_need_no_main_guard(tmp_path):
 
 
 def test_a_failure_reaches_the_caller():
-    with pytest.raises(ValueError, match="math domain|nonnegative"):
+    with pytest.raises(ValueError, match=r"math domain|nonnegative"):
         map_tasks(math.sqrt, [1, -1, 4])
 
 

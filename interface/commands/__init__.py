@@ -9,6 +9,7 @@ import click
 from protodyn import ProtodynError, __version__
 from protodyn.commands.analysis import best_linear_error, early_stopping, solve, tune, verify
 from protodyn.commands.curves import curve, derive, rules
+from protodyn.commands.paper import paper
 from protodyn.commands.simulate import simulate
 from protodyn.commands.text import text
 
@@ -39,4 +40,5 @@ main.add_command(early_stopping)
 main.add_command(tune)
 main.add_command(solve)
 main.add_command(verify)
+main.add_command(paper)
 main.add_command(text)
