@@ -69,10 +69,18 @@ def for_kernel(expression: Expr) -> Expr:
     """Phi(x), Phi(-x) and phi(x) in terms of one exponential and one tail, as `special` defines them."""
 
     def distribution(x: Expr) -> Expr:
-        size = -x if x.could_extract_minus_sign() else x
-        return _side(x, _tail(size, _bell(size)))
+        sign, size = _signed(x)
+        return _side(sign, size, _tail(size, _bell(size)))
 
-    return expression.replace(Phi, distribution).replace(phi, lambda x: _bell(x) / sympy.sqrt(2 * S.Pi))
+    height = sympy.Float(1 / math.sqrt(2 * math.pi), 17)
+    return expression.replace(Phi, distribution).replace(phi, lambda x: height * _bell(_signed(x)[1]))
+
+
+def _signed(x: Expr) -> tuple[int, Expr]:
+    """A sign, and the one form that x and -x share."""
+    flipped = [f.could_extract_minus_sign() for f in sympy.Mul.make_args(x)]
+    factors = (-f if flip else f for f, flip in zip(sympy.Mul.make_args(x), flipped, strict=True))
+    return (-1) ** sum(flipped), sympy.Mul(*factors)
 
 
 def straight_line(outputs: Mapping[str, Expr], names: Mapping[Symbol, str], prefix: str = "s") -> list[str]:

@@ -95,9 +95,9 @@ def tail(x: float, height: float) -> float:
 
 
 @_inlined
-def side(x: float, smaller: float) -> float:
-    """Phi(x), given that Phi(-|x|) is `smaller`."""
-    return 1 - smaller if x > 0 else smaller
+def side(sign: float, x: float, smaller: float) -> float:
+    """Phi(sign x), given that Phi(-|x|) is `smaller`."""
+    return 1 - smaller if sign * x > 0 else smaller
 
 
 @_inlined
