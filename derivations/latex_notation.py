@@ -176,6 +176,11 @@ class Tex(Notation, LatexPrinter):  # type: ignore[misc]
             r"^1 \\cdot ", "", re.sub("0{6,}$", lambda z: rf" \cdot 10^{{{len(z[0])}}}", str(number))
         )
 
+    def _print_ExpBase(self, power: Expr, exp: str | None = None) -> str:
+        exponent = self.doprint(power.args[0])
+        text = rf"\exp\!\left({exponent}\right)" if r"\frac" in exponent else f"e^{{{exponent}}}"
+        return rf"\left({text}\right)^{{{exp}}}" if exp else text
+
     def _print_Rate(self, rate: Expr) -> str:
         return rf"\frac{{d{self.doprint(rate.args[0])}}}{{d\alpha}}"
 

@@ -36,7 +36,8 @@ def least(errors: Callable[[Array], Array], bounds: Array, samples: int) -> Opti
         return np.where(x >= 1, high, inside)
 
     def scan(x: Array) -> Array:
-        return np.nan_to_num(errors(values(x)), nan=np.inf)
+        found = errors(values(x))
+        return np.where(np.isnan(found), np.inf, found)
 
     def one(x: Array) -> float:
         return float(scan(x[None])[0])
