@@ -42,7 +42,16 @@ def _record(clock: Any, work: Any, times: Array, kept: Array) -> None:
 
 
 @inlined
-def _observe(outputs: Any, clock: Any, states: Array, parameters: Array, times: Array, table: Array, x: Array, out: Array) -> float:
+def _observe(
+    outputs: Any,
+    clock: Any,
+    states: Array,
+    parameters: Array,
+    times: Array,
+    table: Array,
+    x: Array,
+    out: Array,
+) -> float:
     """Fill a point's table with the outputs of its states, and the rest with NaN. Returns the peak."""
     (count, n), lanes, peak = states.shape, len(clock.now), 0.0
     for i in range(len(parameters)):
@@ -134,7 +143,10 @@ def integrator(lanes: int) -> Any:
                 if tried == 1 and clock.miss[lane] == 0:
                     first = end
                     for i in range(n):
-                        first = min(first, 0.03 * out[at(n + i, lane, clock)] / (abs(out[at(i, lane, clock)]) + 1e-300))
+                        first = min(
+                            first,
+                            0.03 * out[at(n + i, lane, clock)] / (abs(out[at(i, lane, clock)]) + 1e-300),
+                        )
                     clock.wish[lane], stuck = max(first, 1e-30 * end), False
                 next_stop = clock.next_stop[lane]
                 if now == clock.stop[lane]:
@@ -149,7 +161,9 @@ def integrator(lanes: int) -> Any:
                 report[p, ALPHA], report[p, STEPS], report[p, WRITTEN] = now, tried, column
                 for i in range(n):
                     states[p, i] = work[i].y[lane]
-                report[p, PEAK] = _observe(outputs, clock, kept[lane, :column], parameters[p], times, results[p], late_x, late_out)
+                report[p, PEAK] = _observe(
+                    outputs, clock, kept[lane, :column], parameters[p], times, results[p], late_x, late_out
+                )
                 clock.point[lane], clock.due[lane], clock.wish[lane] = -1, math.inf, 0.0
                 running -= 1
 

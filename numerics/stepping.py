@@ -23,18 +23,16 @@ _A3 = (44 / 45, -56 / 15, 32 / 9)
 _A4 = (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729)
 _A5 = (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656)
 _A6 = (35 / 384, 0.0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84)
-_ERROR = np.array([71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40])
+_ERROR = (71 / 57600, 0.0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
 # Shampine's (1986) quartic term, which raises the cubic Hermite interpolant to order 4.
-_QUARTIC = np.array(
-    [
-        -12715105075 / 11282082432,
-        0,
-        87487479700 / 32700410799,
-        -10690763975 / 1880347072,
-        701980252875 / 199316789632,
-        -1453857185 / 822651844,
-        69997945 / 29380423,
-    ]
+_QUARTIC = (
+    -12715105075 / 11282082432,
+    0.0,
+    87487479700 / 32700410799,
+    -10690763975 / 1880347072,
+    701980252875 / 199316789632,
+    -1453857185 / 822651844,
+    69997945 / 29380423,
 )
 
 TICK = 2e-15  # a step this small, relative to alpha, no longer moves it
@@ -60,13 +58,28 @@ def work_type(lanes: int) -> np.dtype[np.void]:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Without reference counts, which would cost more than the arithmetic."""
-    return jit(function, forceinline=True, fastmath=FAST, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return jit(
+        function, forceinline=True, fastmath=FAST, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
 
 
 @inlined
 def at(row: int, lane: int, clock: Any) -> Any:
     """An index into `x` or `out`. It is unsigned, which spares the test for a negative one."""
     return np.uint64(row * len(clock.now) + lane)
+
+
+@inlined
+def _sum(a: tuple[float, ...], count: int, k: Array, lane: int) -> float:
+    """The first `count` terms of sum_j a_j k_j. A loop here would stop the caller's from vectorizing well."""
+    w = (*a, 0.0, 0.0, 0.0, 0.0, 0.0)
+    total = w[0] * k[0, lane] if count > 0 else 0.0
+    total += w[1] * k[1, lane] if count > 1 else 0.0
+    total += w[2] * k[2, lane] if count > 2 else 0.0
+    total += w[3] * k[3, lane] if count > 3 else 0.0
+    total += w[4] * k[4, lane] if count > 4 else 0.0
+    total += w[5] * k[5, lane] if count > 5 else 0.0
+    return float(total)
 
 
 @inlined
@@ -77,10 +90,8 @@ def _stage(c: float, a: tuple[float, ...], rates: Any, clock: Any, work: Any, x:
         x[lane] = clock.target[lane] if c == 1 else clock.now[lane] + c * clock.h[lane]
     for i in range(len(work)):
         for lane in range(len(clock.now)):
-            newest, slope = out[at(i, lane, clock)] if last else work[i].k[0, lane], 0.0
-            work[i].k[last, lane] = newest
-            for j in range(last):
-                slope += a[j] * work[i].k[j, lane]
+            newest = work[i].k[last, lane] = out[at(i, lane, clock)] if last else work[i].k[0, lane]
+            slope = _sum(a, last, work[i].k, lane)
             # The newest rate comes last, since the next call waits for it.
             known = work[i].y[lane] + clock.h[lane] * slope
             x[at(1 + i, lane, clock)] = known + clock.h[lane] * a[last] * newest
@@ -105,9 +116,7 @@ def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Ar
 
     for i in range(n):
         for lane in range(lanes):
-            miss = _ERROR[6] * out[at(i, lane, clock)]
-            for j in range(6):
-                miss += _ERROR[j] * work[i].k[j, lane]
+            miss = _sum(_ERROR, 6, work[i].k, lane) + _ERROR[6] * out[at(i, lane, clock)]
             miss = abs(clock.h[lane] * miss) / (tolerance * out[at(n + i, lane, clock)])
             miss = miss if miss < 1e10 else 1e10  # which NaN becomes too
             clock.miss[lane] = miss if miss > clock.miss[lane] else clock.miss[lane]
@@ -132,9 +141,7 @@ def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Ar
         for lane in range(lanes):
             h, old, new = clock.h[lane], work[i].y[lane], x[at(1 + i, lane, clock)]
             first, last, good = work[i].k[0, lane], out[at(i, lane, clock)], clock.miss[lane] == 0
-            quartic = _QUARTIC[6] * last
-            for j in range(6):
-                quartic += _QUARTIC[j] * work[i].k[j, lane]
+            quartic = _sum(_QUARTIC, 6, work[i].k, lane) + _QUARTIC[6] * last
             bend = h * first - (new - old)
             work[i].dense[0, lane], work[i].dense[1, lane], work[i].dense[2, lane] = old, new - old, bend
             work[i].dense[3, lane], work[i].dense[4, lane] = new - old - h * last - bend, h * quartic
