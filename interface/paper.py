@@ -59,7 +59,7 @@ def figure_2(left: Axes, right: Axes) -> Tables:
 
     dims = 2 ** np.arange(3, 9)
     R = np.array(
-        [rule("lvq1").simulate([10], dim=N, runs=4000, seed=SEED, **data).R[:, 0, 0, 0] for N in dims]
+        [rule("lvq1").simulate([10], dim=int(N), runs=4000, seed=SEED, **data).R[:, 0, 0, 0] for N in dims]
     )
     mean, variance, theory = (
         R.mean(axis=1),
@@ -92,6 +92,7 @@ def figure_3(left: Axes, right: Axes) -> Tables:
     slow = lvq1.small_rate().curve(np.linspace(0, 50, 1001), **PATH_DATA)
     plot(curves, ax=left).set_ylim(0.14, 0.3)
     _inset(left, slow, (0.14, 0.3))
+    left.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(0.15, 1))
     runs = lvq1.small_rate().simulate(
         np.arange(2, 15, 2), eta=0.01, dim=200, runs=100, seed=SEED, **PATH_DATA
     )
@@ -126,6 +127,7 @@ def figure_5(left: Axes, right: Axes) -> Tables:
     slow = rule("lvq+-").small_rate().curve(times, **data)
     plot(curves, ax=right).set_ylim(0.17, 0.26)
     _inset(right, slow, (0.17, 0.26))
+    right.legend(frameon=False, fontsize="small", loc="lower right")
     return {
         "left": curve.table(),
         "left_simulation": runs.table(),
@@ -237,8 +239,7 @@ def _legend(ax: Axes) -> None:
 
 
 def _inset(ax: Axes, curve: Any, limits: tuple[float, float]) -> None:
-    ax.legend(frameon=False, fontsize="small", loc="upper right")
-    inset = plot(curve, ax=ax.inset_axes((0.42, 0.58, 0.35, 0.39)), label=r"$\eta \to 0$", color="k")
+    inset = plot(curve, ax=ax.inset_axes((0.65, 0.58, 0.35, 0.39)), label=r"$\eta \to 0$", color="k")
     inset.set(ylabel="", ylim=limits)
     inset.xaxis.label.set_fontsize("small")
     inset.tick_params(labelsize="x-small")

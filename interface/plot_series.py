@@ -35,6 +35,11 @@ class Series:
     curve: tuple[Any, Point] | None = None
     simulation: tuple[Any, Point] | None = None
 
+    @property
+    def source(self) -> tuple[Any, Point]:
+        """The curve if there is one, and else the simulation."""
+        return next(each for each in (self.curve, self.simulation) if each)
+
 
 def symbol(name: str) -> str:
     """A parameter's name as mathematics, where that is safe, and else as text."""
@@ -112,11 +117,16 @@ def _equation(name: str, value: Any) -> str:
     return f"{symbol(name)} = {literal(value) if isinstance(value, str) else format(value, '.4g')}"
 
 
+def entry_of(name: str, *index: int) -> Quantity:
+    """One entry of an array of a result, at all points and times."""
+    return lambda result: getattr(result, name)[..., *index]
+
+
 def quantities(process: Process, show: str) -> tuple[str, dict[str, Quantity]]:
     """The label of the axis, and each quantity that `show` stands for under its own label."""
     space = process.space
-    R = {str(space.R[i]): (lambda r, i=i: r.R[..., i[0], i[1]]) for i in np.ndindex(process.K, process.M)}
-    Q = {str(space.Q[i]): (lambda r, i=i: r.Q[..., i[0], i[1]]) for i in space.pairs}
+    R = {str(space.R[i]): entry_of("R", *i) for i in np.ndindex(process.K, process.M)}
+    Q = {str(space.Q[i]): entry_of("Q", *i) for i in space.pairs}
     choices: dict[str, tuple[str, dict[str, Any]]] = {
         "error": (r"generalization error $\epsilon_g$", {"": lambda r: r.error}),
         "overlaps": ("order parameters", {_overlap(name): read for name, read in (R | Q).items()}),
@@ -124,7 +134,7 @@ def quantities(process: Process, show: str) -> tuple[str, dict[str, Quantity]]:
         "Q": ("$Q$", {_overlap(name): read for name, read in Q.items()}),
     }
     if "error_plus" in process.measures:
-        by_class = {rf"$\epsilon_{s}$": (lambda r, i=i: r.class_errors[..., i]) for i, s in enumerate("+-")}
+        by_class = {rf"$\epsilon_{s}$": entry_of("class_errors", i) for i, s in enumerate("+-")}
         choices["class_errors"] = ("class errors", by_class)
         choices["quantization_error"] = ("quantization error", {"": lambda r: r.quantization_error})
     groups = [*choices, "paths"]

@@ -12,7 +12,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 
 from protodyn import ProtodynError
-from protodyn.plot_series import Quantity, Series, quantities, rule_name, series_of, swept, symbol
+from protodyn.plot_series import Quantity, Series, entry_of, quantities, rule_name, series_of, swept, symbol
 from protodyn.style import COLOURS, axes_or_new
 
 DASHES = ("-", "--", ":", "-.")
@@ -62,7 +62,7 @@ def plot(
 
 def _series(results: Sequence[Any], labels: Sequence[str | None], theory: bool) -> list[Series]:
     found = series_of(results, labels)
-    curves = {}
+    curves: dict[int, Any] = {}
     for series in found:
         if theory and series.simulation and not series.curve:
             simulation, point = series.simulation
@@ -163,12 +163,11 @@ def _legend(ax: Axes) -> Axes:
 def _against_time(found: Sequence[Series], show: str, ax: Axes, style: Mapping[str, Any]) -> Axes:
     first, shades = _drawn(ax), None
     for number, series in enumerate(found):
-        result, _ = series.curve or series.simulation or (None, ())
-        parts = quantities(result.setting.process, show)[1]  # type: ignore[union-attr]
+        parts = quantities(series.source[0].setting.process, show)[1]
         if len(parts) == 1:
             shades = _shades(found, ax) if number == 0 else shades
             look = _look(first + number) | ({"color": shades[number], "linestyle": "-"} if shades else {})
-            line = _draw(ax, series, None, *parts.values(), look | dict(style))
+            line = _draw(ax, series, None, next(iter(parts.values())), look | dict(style))
             line.set_label(None if shades else _visible(series.label))
         else:  # colours tell the quantities apart, and dashes the series
             dashes = (
@@ -192,11 +191,11 @@ def _visible(label: str) -> str:
 def _paths(found: Sequence[Series], ax: Axes, style: Mapping[str, Any]) -> Axes:
     first = _drawn(ax)
     for number, series in enumerate(found):
-        result, point = series.curve or series.simulation or (None, ())
-        space = result.setting.process.space  # type: ignore[union-attr]
+        result, point = series.source
+        space = result.setting.process.space
         dashes = {"linestyle": DASHES[(first + number) % len(DASHES)]}
         for k, unit in enumerate(space.units):
-            x, y = (lambda r, k=k, m=m: r.R[..., k, m] for m in range(2))
+            x, y = (entry_of("R", k, m) for m in range(2))
             look = _look(k) | dashes | dict(style)
             line = _draw(ax, series, x, y, look)
             if series.curve:
@@ -205,7 +204,8 @@ def _paths(found: Sequence[Series], ax: Axes, style: Mapping[str, Any]) -> Axes:
         line.set_gid(_SERIES)
         if len(found) > 1:
             _key(ax, _visible(series.label), color="0.3", **dashes)
-        _centres(ax, result.setting.process, series.traits)  # type: ignore[union-attr]
+    for series in found:
+        _centres(ax, series.source[0].setting.process, series.traits)
     ax.set(xlabel=rf"$w \cdot B_{{{space.references[0]}}}$", ylabel=rf"$w \cdot B_{{{space.references[1]}}}$")
     ax.set_aspect("equal", adjustable="datalim")
     return _finish(ax, found)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -93,13 +93,12 @@ class Simulation(Curve):
     @cached_property
     def mean(self) -> Curve:
         """The mean over the runs."""
-        return _Statistic(self, lambda x: x.mean(axis=len(self.setting.shape)))
+        return _Statistic(self, partial(np.mean, axis=len(self.setting.shape)))
 
     @cached_property
     def standard_error(self) -> Curve:
         """The standard error of `mean`; NaN for a single run."""
-        axis, scale = len(self.setting.shape), (self.runs - 1) ** -0.5 if self.runs > 1 else np.nan
-        return _Statistic(self, lambda x: x.std(axis=axis) * scale)
+        return _Statistic(self, partial(_standard_error, axis=len(self.setting.shape)))
 
     def theory(self, alpha: Any = None) -> Curve:
         """The theory's curve for the same setting, by default at the same times."""
@@ -120,7 +119,7 @@ class Simulation(Curve):
         steps, chosen = np.unique(self.steps, return_index=True)
         chosen = chosen[steps >= min(20, steps[-1])][::-1]
         chosen = chosen[:: -(-len(chosen) // _COMPARED_TIMES)][::-1]
-        times = self.steps[chosen] * self.plan.tick
+        times = self.steps[chosen].astype(np.float64) * self.plan.tick
         theory = self.theory(times)
         if theory.failures:
             raise ProtodynError(f"there is no theory to compare with: {next(iter(theory.failures.values()))}")
@@ -172,6 +171,11 @@ class Simulation(Curve):
             f"<Simulation of {self.setting.process.name} to alpha = {self.alpha[-1]:g}; "
             f"dim={self.dim}, runs={self.runs}, seed={self.seed}{sweep}>"
         )
+
+
+def _standard_error(values: Array, axis: int) -> Array:
+    runs = values.shape[axis]
+    return np.asarray(values.std(axis=axis) * ((runs - 1) ** -0.5 if runs > 1 else np.nan))
 
 
 class _Statistic(Curve):

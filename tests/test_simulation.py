@@ -73,7 +73,7 @@ def test_the_remainder_of_an_example_is_chi_square(freedom):
 
 def test_the_variance_falls_like_one_over_N_and_the_mean_nears_the_theory():
     data, dims = {"lam": 2, "v_plus": 4, "v_minus": 9, "p_plus": 0.8}, np.array([16, 64, 256, 1024])
-    results = [LVQ1.simulate([10], dim=dim, runs=3000, seed=1, **data) for dim in dims]
+    results = [LVQ1.simulate([10], dim=dim, runs=8000, seed=1, **data) for dim in dims]
     variances = [result.R[:, 0, 0, 0].var() for result in results]
     assert np.polyfit(np.log(dims), np.log(variances), 1)[0] == pytest.approx(-1, abs=0.05)
     theory = LVQ1.curve([10], **data).error[0]
