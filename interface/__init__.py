@@ -22,6 +22,7 @@ _MODULES = {
     "Clusters": "theory.clusters",
     "Curve": "curves",
     "Dynamics": "dynamics",
+    "Limit": "limits",
     "Simulation": "simulations",
     "Student": "theory.networks",
     "best_linear_error": "analysis",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from protodyn.curves import load as load
     from protodyn.dynamics import Dynamics as Dynamics
     from protodyn.dynamics import derive as derive
+    from protodyn.limits import Limit as Limit
     from protodyn.plots import plot as plot
     from protodyn.simulations import Simulation as Simulation
     from protodyn.theory.clusters import Clusters as Clusters

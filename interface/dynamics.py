@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
     from protodyn.analysis import Stopping, Tuning
     from protodyn.derivations.exact import ExactSolution
+    from protodyn.expansions import CriticalRate, Series
+    from protodyn.limits import Limit
     from protodyn.simulations import Simulation
 
 
@@ -137,6 +139,46 @@ class Dynamics:
         given, small = _merged(parameters, values), self.process.small_rate
         plan = plan_for(dim, runs, seed, method, small, given.pop("eta", None) if small else None)
         return Simulation(settle(self.process, given), output_times(alpha), plan, executor)
+
+    def limit(
+        self,
+        digits: int = 12,
+        *,
+        executor: Executor | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        **values: Any,
+    ) -> Limit:
+        """Where the run from this start ends as alpha -> infinity, to as many of `digits` as are confirmed."""
+        from protodyn.limits import limit_of
+
+        return limit_of(self._settle(parameters, values), digits, executor)
+
+    def series(
+        self,
+        order: int = 3,
+        digits: int = 12,
+        *,
+        executor: Executor | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        **values: Any,
+    ) -> Series:
+        """The error at the fixed point in powers of eta: a list of the coefficients of eta^0 to eta^order."""
+        from protodyn.expansions import series_of
+
+        return series_of(self.process, _merged(parameters, values), order, digits, executor)
+
+    def critical_rate(
+        self,
+        digits: int = 12,
+        *,
+        executor: Executor | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        **values: Any,
+    ) -> CriticalRate:
+        """The eta at which the fixed point that the run reaches at a smaller eta loses its stability."""
+        from protodyn.expansions import critical_rate_of
+
+        return critical_rate_of(self._settle(parameters, values), digits, executor)
 
     def solve(self, *, parameters: Mapping[str, Any] | None = None, **values: Any) -> ExactSolution:
         """The closed-form solution of linear ODEs. Parameters without a value stay symbols.

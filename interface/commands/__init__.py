@@ -9,6 +9,7 @@ import click
 from protodyn import ProtodynError, __version__
 from protodyn.commands.analysis import best_linear_error, early_stopping, solve, tune, verify
 from protodyn.commands.curves import curve, derive, rules
+from protodyn.commands.limits import critical_rate, limit, series
 from protodyn.commands.paper import paper
 from protodyn.commands.simulate import simulate
 from protodyn.commands.text import text
@@ -35,6 +36,9 @@ main.add_command(rules)
 main.add_command(derive)
 main.add_command(curve)
 main.add_command(simulate)
+main.add_command(limit)
+main.add_command(series)
+main.add_command(critical_rate)
 main.add_command(best_linear_error)
 main.add_command(early_stopping)
 main.add_command(tune)

@@ -1,0 +1,64 @@
+"""Recognize a periodic orbit by its returns to a plane across the flow."""
+
+import mpmath
+import numpy as np
+from scipy.integrate import solve_ivp
+from scipy.optimize import minimize_scalar
+
+from protodyn.numerics.limit_digits import Estimate, Floats
+from protodyn.numerics.limit_endings import Ending, error_index
+from protodyn.numerics.limit_paths import Path
+
+_CLOSED = 1e-6  # how near a return must be, against the size of the orbit
+_ERROR_DOUBT = 1e-5
+
+
+def cycle(path: Path) -> Ending | None:
+    """The orbit that the path is on, if it comes back to where it is, turn after turn."""
+    chart, start, scales = path.chart, path.y, path.chart.scales(path.y)
+    normal = chart.rates(0.0, start) / scales**2
+
+    def crossing(_: float, y: Floats) -> float:
+        return float((y - start) @ normal)
+
+    crossing.direction, crossing.terminal = 1, 9  # type: ignore[attr-defined]
+    budget = iter(range(60_000))
+
+    def rates(alpha: float, y: Floats) -> Floats:
+        next(budget)
+        return chart.rates(alpha, y)
+
+    try:
+        run = solve_ivp(
+            rates,
+            (0, path.alpha),
+            start,
+            "LSODA",
+            events=crossing,
+            dense_output=True,
+            rtol=1e-11,
+            atol=1e-13 * scales,
+        )
+    except (StopIteration, ValueError):
+        return None
+    size = (np.ptp(run.y, axis=1) / scales).max()
+    misses = (np.abs(run.y_events[0].reshape(-1, len(start)) - start) / scales).max(axis=1)
+    returns = run.t_events[0][(misses < _CLOSED * size) & (run.t_events[0] > 1e-9 * run.t[-1])]
+    if size < 1e-3 or len(returns) < 2 or returns[-1] < run.t[-1] - 1.01 * returns[0]:
+        return None
+    periods = np.diff(returns, prepend=0)
+    period = Estimate(float(periods[-1]), float(10 * np.ptp(periods) + 10 * _CLOSED * periods[-1]))
+
+    def error(alpha: float) -> float:
+        with mpmath.workdps(30):
+            return float(chart.precise_outputs(0, run.sol(alpha))[error_index(chart.setting.process)])
+
+    times = run.t[run.t <= 1.2 * returns[0]]
+    times = times[:: 1 + len(times) // 300]
+    errors, extremes = np.array([error(alpha) for alpha in times]), []
+    for sign in (1, -1):
+        i = int((sign * errors).argmin())
+        bounds = times[max(i - 1, 0)], times[min(i + 1, len(times) - 1)]
+        best = minimize_scalar(lambda alpha: sign * error(alpha), bounds=bounds, options={"xatol": 1e-9})  # noqa: B023
+        extremes.append(Estimate(sign * min(best.fun, sign * errors[i]), _ERROR_DOUBT))
+    return Ending("oscillating", path.alpha, period=period, error_range=(extremes[0], extremes[1]))

@@ -1,0 +1,34 @@
+"""What is known of the end of one run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from protodyn.numerics.limit_digits import Estimate, Floats
+from protodyn.numerics.limit_tails import Growth, PowerLaw
+from protodyn.theory.process import Process
+
+
+@dataclass(frozen=True)
+class Ending:
+    kind: str
+    alpha: float  # how far the run was followed
+    outputs: tuple[Estimate, ...] = ()  # in the order of `System.outputs`; empty if none is known
+    stable: bool | None = None
+    eigenvalues: tuple[complex, ...] = ()
+    from_start: tuple[int, ...] = ()  # the outputs that depend on the start
+    growth: Growth | None = None
+    decay: PowerLaw | None = None
+    period: Estimate | None = None
+    error_range: tuple[Estimate, Estimate] | None = None
+    note: str = ""
+    place: tuple[int | None, Floats] | None = None  # of an isolated root: a frame's anchor, and the state
+
+
+def error_index(process: Process) -> int:
+    """Where the error is among a system's outputs."""
+    return process.K * (process.M + process.K)
+
+
+def output_names(process: Process) -> list[Any]:
+    classes = [name for name in ("error_plus", "error_minus") if name in process.measures]
+    return [*map(str, process.space.R), *map(str, process.space.Q), "error", *classes]

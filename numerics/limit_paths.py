@@ -1,0 +1,165 @@
+"""Follow a run for as long as floats allow, keeping its state each time that alpha doubles."""
+
+import math
+import warnings
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.integrate import odeint
+
+from protodyn.numerics.limit_charts import Chart
+from protodyn.numerics.limit_digits import Floats
+
+COARSE, FINE = 1e-10, 1e-12  # the tolerances of the two runs that confirm each other
+HORIZON = 2.0**800  # the rates of an escape are near 1/alpha, and must not underflow
+RUNAWAY = 1e30  # a length at which a run has certainly diverged
+_FIRST = 2.0**-4
+_STEPS = 1500  # between samples, before the integrator is started afresh
+_WORK, _WORK_A_SAMPLE = 600_000, 150_000  # evaluations of the rates
+
+
+class Sample(NamedTuple):
+    alpha: float
+    chart: Chart
+    y: Floats
+    length: float  # of the longest vector
+    change: float  # since the last sample, against each coordinate's natural size
+
+
+@dataclass
+class Path:
+    """`ending` says why it cannot go on: "horizon", "runaway", "collapse", "work" or "singular"."""
+
+    chart: Chart
+    tolerance: float
+    stops: Floats  # times that no step may cross
+    horizon: float = HORIZON
+    nudged: bool = False  # whether to start a little way off, to see if the start matters
+    alpha: float = 0.0
+    samples: list[Sample] = field(default_factory=list)
+    ending: str = ""
+    work: int = 0
+    idle: int = 0  # work since the last sample
+
+    def __post_init__(self) -> None:
+        self.y = self.chart.start
+        if self.nudged:
+            frame = self.chart.system.frame
+            X, P = frame.unpack(self.y)
+            self.y = frame.pack(X, 1.1 * P + 0.01 * frame.L @ frame.L.T)
+        self._scales = self._fresh_scales()
+        self._failures = self._crawls = 0
+
+    def advance(self, times: Floats | None = None, longest_step: float = 0.0) -> None:
+        """Go some way on, and sample at those of `times` that are reached; by default, powers of two."""
+        if times is None:
+            doublings = 9 if self.alpha < 2.0**64 else 48
+            times = (2 * self.samples[-1].alpha if self.samples else _FIRST) * 2.0 ** np.arange(doublings)
+            times = times[times <= self.horizon]
+        wanted = times
+        stop = self.stops[np.searchsorted(self.stops, self.alpha, "right") :][:1]
+        if len(stop) and stop[0] < times[-1]:
+            times = np.append(times[times < stop[0]], stop)
+        reached, states = self._integrate(times, longest_step)
+        kept, origin = self._trusted(reached, states), self.alpha
+        if kept:
+            self._keep(reached[:kept], states[:kept], np.isin(reached[:kept], wanted))
+        self._failures = 0 if kept else self._failures + 1
+        # Every step allowed was taken, and time all but stood still.
+        self._crawls += kept == 1 and times[0] > self.alpha and self.alpha - origin < 1e-6 * origin
+        if not self.ending and (self.work > _WORK or self.idle > _WORK_A_SAMPLE):
+            self.ending = "work"
+        elif self._failures > 12 or self._crawls > 3:
+            self.ending = "singular"
+
+    def reach(self, alpha: float) -> "Path":
+        self.horizon = min(self.horizon, alpha)
+        while not self.ending and self.alpha < alpha:
+            self.advance()
+        return self
+
+    def rewind(self, count: int) -> None:
+        """Go back to the last of the first `count` samples."""
+        del self.samples[count:]
+        self.alpha, self.chart, self.y, *_ = self.samples[-1]
+        self._scales, self.ending = self._fresh_scales(), ""
+
+    def _fresh_scales(self) -> Floats:
+        scales = self.chart.scales(self.y)
+        return scales if self.alpha else np.maximum(scales, 1e-12 * (scales < 1e-100))
+
+    def _integrate(self, times: Floats, longest_step: float) -> tuple[Floats, Floats]:
+        """The times reached and their states. The last may lie between two of `times`."""
+        chart, origin, end, rates = self.chart, self.alpha, times[-1], self.chart.rates
+        basis, chosen = chart.subspace[:2] if chart.subspace else (None, slice(None))
+        if end - origin <= 2e-15 * end:  # the sliver that holds a schedule's jump
+            return times[-1:], self.y[None]
+
+        def general(s: float, z: Floats) -> Floats:
+            return rates(min(origin + s, end), z if basis is None else basis @ z)[chosen]
+
+        f = rates if basis is None and chart.autonomous else general
+        scales = self._scales[chosen]
+
+        def jacobian(s: float, z: Floats) -> Floats:
+            steps = 1e-6 * np.maximum(scales, np.abs(z) / 8)
+            return np.array([f(s, z + step) - f(s, z - step) for step in np.diag(steps)]).T / (2 * steps)
+
+        # Time runs from the restart, and the first step resolves the fastest rate, or LSODA gives up.
+        z = self.y[chosen]
+        fastest = np.abs(jacobian(0.0, z) * scales / scales[:, None]).max() if origin else 0.0
+        first = min(1e-3 / fastest, 1e-6 * (times[0] - origin)) if 0 < fastest < math.inf else 0.0
+        with warnings.catch_warnings(action="ignore"):
+            states, report = odeint(
+                f,
+                z,
+                np.append(0.0, times - origin),
+                Dfun=jacobian,
+                tfirst=True,
+                full_output=True,
+                rtol=self.tolerance,
+                atol=self.tolerance * scales / 4,
+                mxstep=_STEPS,
+                h0=first * 1e-3**self._failures,
+                hmax=longest_step,
+            )
+        # After a failure, one row holds the state reached, and the later ones hold nothing.
+        short = np.flatnonzero(~(report["tcur"] >= (times - origin) * (1 - 1e-15)))
+        count = short[0] + 1 if len(short) else len(times)
+        reached, states = times[:count].copy(), states[1 : count + 1]
+        if len(short):
+            reached[-1] = origin + report["tcur"][count - 1]
+        spent = max(int(report["nfe"][count - 1]), 0) + 2 * len(z) * max(int(report["nje"][count - 1]), 0)
+        self.work, self.idle = self.work + spent + 50, self.idle + spent
+        return reached, states if basis is None else states @ basis.T
+
+    def _trusted(self, reached: Floats, states: Floats) -> int:
+        """How many rows are finite and had tolerances that suited them. If none, the tolerances tighten."""
+        sound = (np.abs(states).max(axis=1) < 1e280) & (np.diff(reached, prepend=self.alpha) > 0)
+        shrunk = self.chart.scales(np.where(sound[:, None], states, self.y)) / self._scales
+        good = sound & (shrunk.min(axis=1) > 0.02)
+        if sound[0] and not good[0]:
+            self._scales = self._scales * np.clip(shrunk[0], 1e-8, 1)
+        return len(good) if good.all() else int(good.argmin())
+
+    def _keep(self, reached: Floats, states: Floats, sampled: Floats) -> None:
+        chart = self.chart
+        squares, gaps = chart.squares(states)
+        lengths = np.sqrt(np.abs(squares).max(axis=1))
+        least = np.hstack([lengths[:, None] ** 2, gaps] if chart.setting.process.attracts else [squares])
+        last = self.samples[-1] if self.samples else Sample(0.0, chart, chart.start, 0.0, 0.0)
+        before = np.vstack([last.chart.moved(last.y, chart.anchor)[1], states[:-1]])
+        changes = (np.abs(states - before) / chart.scales(states)).max(axis=1)
+        for i, anchor in enumerate(chart.best_anchors(reached, states)):
+            self.alpha, (self.chart, self.y) = float(reached[i]), chart.moved(states[i], anchor)
+            if sampled[i]:
+                self.samples.append(Sample(self.alpha, self.chart, self.y, lengths[i], changes[i]))
+                self.idle = self._crawls = 0
+            if lengths[i] > RUNAWAY or 0 < np.abs(least[i]).min() < RUNAWAY**-2:
+                self.ending = "runaway" if lengths[i] > RUNAWAY else "collapse"
+            elif self.alpha >= self.horizon:
+                self.ending = "horizon"
+            if self.ending or self.chart is not chart:
+                break
+        self._scales = self._fresh_scales()

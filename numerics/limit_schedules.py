@@ -1,0 +1,63 @@
+"""Refuse a limit under schedules that never settle, and find the times that a run must not step over."""
+
+import mpmath
+import numpy as np
+from mpmath import mpf
+
+from protodyn import ProtodynError
+from protodyn.numerics.limit_charts import Chart
+from protodyn.numerics.limit_digits import Floats, largest
+from protodyn.numerics.limit_paths import HORIZON
+from protodyn.numerics.modules import python_function
+from protodyn.numerics.programs import formulas_program
+from protodyn.numerics.stops import stops_of
+
+_HORIZONS = (2.0**64, 2.0**16)  # the second is for schedules that turn too often to follow further
+
+
+def course(chart: Chart) -> tuple[Floats, float]:
+    """The stops of a run, and the latest time to follow it to."""
+    if chart.autonomous:
+        return np.empty(0), HORIZON
+    _require_settling(chart)
+    alone = chart.setting.part(slice(chart.point, chart.point + 1))
+    for horizon in _HORIZONS[:-1]:
+        try:
+            return stops_of(alone, horizon)[0], horizon
+        except ProtodynError as error:
+            if "more often" not in str(error):
+                raise
+    return stops_of(alone, _HORIZONS[-1])[0], _HORIZONS[-1]
+
+
+def _require_settling(chart: Chart) -> None:
+    """Each schedule, and the rates at the start, must vary far less over very late times than over late ones."""
+    setting = chart.setting
+    program = formulas_program(setting.schedules.values(), setting.symbols)
+    schedules = python_function(program, "mpmath")
+    names = [f"the schedule {name} = {formula}" for name, formula in setting.schedules.items()]
+    # The digits of sqrt(prime) fall at unrelated phases of any oscillation.
+    with mpmath.workdps(500):
+        times = [
+            [mpmath.sqrt(p) * mpf(10) ** (e + e * i // 8) for i, p in enumerate(_PRIMES)] for e in (20, 200)
+        ]
+        rows = [[schedules(alpha, (), chart.precise_values()) for alpha in each] for each in times]
+    spreads = list(zip(names, *(np.ptp(np.array(each, object), axis=0) for each in rows), strict=True))
+    if setting.process.uses_alpha:
+        with mpmath.workdps(30):
+            rows = [[chart.precise_rates(alpha, _generic(chart)) for alpha in each] for each in times]
+        spreads.append(("the rule or the model", *(largest(np.ptp(each, axis=0)) for each in rows)))
+    for name, late, later in spreads:
+        if later > 1e-25 and not later < late / 3:
+            raise ProtodynError(
+                f"{name} never settles as alpha grows, so there is no limit; use curve instead"
+            )
+
+
+_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
+
+
+def _generic(chart: Chart) -> np.ndarray:
+    frame, process = chart.system.frame, chart.setting.process
+    X = np.random.default_rng(0).normal(size=(process.K, process.M)) / 3
+    return np.array([mpf(x) for x in frame.pack(X, np.eye(process.K))], object)
