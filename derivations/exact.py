@@ -22,7 +22,11 @@ from protodyn.theory.language import alpha, eta, formula
 from protodyn.theory.process import Condition, Process
 from protodyn.theory.syntax import nearest
 
+MAX_SIZE = 50  # order parameters
 MAX_COUPLED = 10  # order parameters that all depend on one another
+_MAX_FACTORED = (
+    600  # operations times symbols; a larger coefficient takes too long to factor, and stays a sum
+)
 
 _Sum = dict[tuple[Expr, int], Expr]  # the coefficient of alpha^n exp(s alpha), by (s, n)
 
@@ -91,7 +95,8 @@ def solve(process: Process, arguments: Mapping[str, Any]) -> ExactSolution:
         solved = _solve_block(A.extract(block, block), forcing, [start[state[i]] for i in block])
         known |= dict(zip(block, solved, strict=True))
     formulas = {x: _written(known[i]) for i, x in enumerate(state)}
-    below = {base for y in known.values() for c in y.values() for base in sympy.denom(c).as_powers_dict()}
+    powers = sympy.Tuple(*(c for y in known.values() for c in y.values())).atoms(sympy.Pow)
+    below = {power.base for power in powers if power.exp.is_negative}
     nonzero = sorted((x for x in below if not x.is_nonzero and x != eta), key=sympy.default_sort_key)
     return ExactSolution(process, given, start, formulas, tuple(nonzero))
 
@@ -150,6 +155,8 @@ def _linear_system(process: Process, given: Mapping[Symbol, Expr]) -> tuple[Matr
         unmarked(use.expression()).xreplace(given).is_polynomial(*state) for use in derived.uses.values()
     ):
         raise nonlinear
+    if len(state) > MAX_SIZE:
+        raise ProtodynError(f"solve is limited to {MAX_SIZE} order parameters, not {len(state)}; use curve")
     rates = Matrix([sympy.expand(rate.xreplace(given)) for rate in derived.equations.values()])
     if rates.has(S.NaN, S.ComplexInfinity):
         raise ProtodynError("the ODEs divide by zero at these parameters; give other values")
@@ -201,7 +208,19 @@ def _combined(parts: Sequence[tuple[Expr, _Sum]]) -> _Sum:
     for weight, y in parts:
         for key, c in y.items() if weight != 0 else ():
             total[key] += weight * c
-    return {key: factored for key, c in total.items() if (factored := sympy.factor(c)) != 0}
+    return {key: factored for key, c in total.items() if (factored := _factored(c)) != 0}
+
+
+def _is_small(c: Expr) -> bool:
+    return bool(sympy.count_ops(c) * len(c.free_symbols) <= _MAX_FACTORED)
+
+
+def _factored(c: Expr) -> Expr:
+    return sympy.factor(c) if _is_small(c) else c
+
+
+def _by_rate(total: Expr) -> Expr:
+    return sympy.collect(total, eta, _factored) if total.is_polynomial(eta) else total
 
 
 def _written(y: _Sum) -> Expr:
@@ -210,9 +229,7 @@ def _written(y: _Sum) -> Expr:
     for (s, n), c in y.items():
         number, rest = c.as_coeff_Mul()
         shared[rest] += number * alpha**n * sympy.exp(s * alpha)
-    by_rate = (
-        rest.replace(lambda e: e.is_Add, lambda e: sympy.collect(e, eta, sympy.factor)) for rest in shared
-    )
+    tidied = (c.replace(lambda e: e.is_Add, _by_rate) if _is_small(c) else c for c in shared)
     return sympy.Add(
-        *(c * sympy.factor_terms(total) for c, total in zip(by_rate, shared.values(), strict=True))
+        *(c * sympy.factor_terms(total) for c, total in zip(tidied, shared.values(), strict=True))
     )

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.float64]
 
-_LIMIT_DIGITS = 12
+_LIMIT_DIGITS, _FEWEST_DIGITS = 12, 3  # asked of a limit, and needed to use it
 _SAMPLES = (128, 1024, 4096)  # of a scan of one, two, or more parameters; a limit gets an eighth as many
 
 
@@ -146,7 +146,7 @@ def early_stopping(dynamics: Dynamics, setting: Setting, alpha: float) -> Stoppi
         try:
             stops[i] = _with_the_end(dynamics, setting, i, stop, end)
         except ProtodynError as error:
-            stops[i], failures[i] = Stop(np.nan, stop.outputs * np.nan, True, False, None), str(error)
+            stops[i], failures[i] = Stop(np.nan, stop.outputs * np.nan, True, False), str(error)
     times, outputs = np.array([stop.alpha for stop in stops]), np.array([stop.outputs for stop in stops])
     K, M = setting.process.K, setting.process.M
     return Stopping(
@@ -162,8 +162,10 @@ def early_stopping(dynamics: Dynamics, setting: Setting, alpha: float) -> Stoppi
 
 def _with_the_end(dynamics: Dynamics, setting: Setting, point: int, stop: Stop, end: float) -> Stop:
     """The stop, or the limit if that is better. The last value of a long run is never taken for the limit."""
-    if math.isnan(stop.alpha) or (stop.at_end and stop.failure and end < math.inf):
-        raise ProtodynError(stop.failure)
+    if stop.failure:
+        raise ProtodynError(f"{stop.failure} (alpha sets the latest time to stop at)")
+    if stop.at_end and stop.alpha < end < math.inf:
+        raise ProtodynError(f"the curve overflows after alpha = {stop.alpha:.6g}; give an earlier alpha")
     if end < math.inf or not (stop.at_end or stop.falling):
         return stop
     row = error_row(setting)
@@ -173,17 +175,17 @@ def _with_the_end(dynamics: Dynamics, setting: Setting, point: int, stop: Stop, 
         if not stop.at_end:
             return stop
         raise ProtodynError(
-            f"the error has no minimum up to alpha = {stop.alpha:.6g}, and {stop.failure or error}; "
+            f"the error has no minimum up to alpha = {stop.alpha:.6g}, and {error}; "
             "give alpha, the latest time to stop at"
         ) from None
     if not stop.at_end and final >= stop.outputs[row]:
         return stop
-    if final > stop.outputs[row] * (1 + 1e-6) + 1e-7:
+    if final > stop.outputs[row] * (1 + 10 ** (1 - _FEWEST_DIGITS)) + 1e-7:
         raise ProtodynError(
             f"the error falls until alpha = {stop.alpha:.6g} at least, and ends higher, at {final:.6g}; "
             "give a later alpha, the latest time to stop at"
         )
-    return Stop(math.inf, np.where(np.arange(len(stop.outputs)) == row, final, np.nan), True, False, None)
+    return Stop(math.inf, np.where(np.arange(len(stop.outputs)) == row, final, np.nan), True, False)
 
 
 def tune(dynamics: Dynamics, given: Mapping[str, Any], alpha: float, over: Any) -> Tuning:
@@ -267,8 +269,10 @@ def _end_time(alpha: Any) -> float:
 
 def _limit_error(dynamics: Dynamics, arguments: Mapping[str, Any]) -> float:
     limit = dynamics.limit(digits=_LIMIT_DIGITS, parameters=arguments)
-    if limit.error is None or math.isnan(limit.error):
-        raise ProtodynError(f"the error has no known limit, as the run's end is {limit.kind}")
+    if limit.digits < _FEWEST_DIGITS:
+        raise ProtodynError(
+            f"the limit of the error could not be established (the run's end is {limit.kind})"
+        )
     return float(limit.error)
 
 

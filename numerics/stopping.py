@@ -25,7 +25,7 @@ class Stop(NamedTuple):
     outputs: Array
     at_end: bool  # no earlier time was better than the last that was reached
     falling: bool  # the error was still going down at that last time
-    failure: str | None  # why the curve ended early
+    failure: str | None = None  # why there is no answer
 
 
 def error_row(setting: Setting) -> int:
@@ -53,20 +53,21 @@ def best_stop(point: Setting, end: float) -> Stop:
 
 
 def _stop(point: Setting, times: Array, outputs: Array, failure: str | None) -> Stop:
+    """A curve may end early only by running away."""
     errors = outputs[error_row(point)]
     errors = errors[: np.append(np.isfinite(errors), False).argmin()]
-    if len(errors) < 3:
-        return Stop(np.nan, np.full(len(outputs), np.nan), False, False, failure)
+    if failure and not np.abs(outputs[:, : len(errors)]).max(initial=0) > _RUNAWAY:
+        return Stop(np.nan, outputs[:, 0] * np.nan, True, False, failure)
     best, last = int(errors.argmin()), len(errors) - 1
     falling = bool(errors[last] < errors[np.searchsorted(times, 0.8 * times[last]) - 1] - _NOISE)
     if errors[last] <= errors[best] + _NOISE * min(1, 1e3 * errors[last]):
-        return Stop(times[last], outputs[:, last], True, falling, failure)
+        return Stop(times[last], outputs[:, last], True, falling)
     if best == 0:
-        return Stop(0.0, outputs[:, 0], False, falling, failure)
+        return Stop(0.0, outputs[:, 0], False, falling)
     alpha, found = _zoom(point, times[best - 1], times[best + 1])
     if not np.isfinite(found).all():
-        return Stop(times[best], outputs[:, best], False, falling, failure)
-    return Stop(alpha, found, False, falling, failure)
+        return Stop(times[best], outputs[:, best], False, falling)
+    return Stop(alpha, found, False, falling)
 
 
 def _zoom(point: Setting, low: float, high: float) -> tuple[float, Array]:

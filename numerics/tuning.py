@@ -37,7 +37,8 @@ def least(errors: Callable[[Array], Array], bounds: Array, samples: int) -> Opti
 
     def scan(x: Array) -> Array:
         found = errors(values(x))
-        return np.where(np.isnan(found), np.inf, found)
+        found[np.isnan(found)] = np.inf
+        return found
 
     def one(x: Array) -> float:
         return float(scan(x[None])[0])
