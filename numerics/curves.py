@@ -127,7 +127,8 @@ def _confirm(
         # The finer pass is some 30 times nearer the truth than it is to the last.
         unsure = (change > 5 * tolerance) | lost
         results[rows] = finer.results
-        again = unsure.any(axis=1) & (step > _FINEST)
+        hopeless = (finer.report[:, STATUS] > 0) & np.isinf(finer.report[:, STEPS])  # LSODA failed too
+        again = unsure.any(axis=1) & ~hopeless & (step > _FINEST)
         for i in np.flatnonzero(~again):
             report, values = finer.report[i], job.setting.values[first + rows[i]]
             spoilt = unsure[i] | ~np.isfinite(finer.results[i]).all(axis=0)

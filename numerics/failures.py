@@ -62,7 +62,7 @@ def diagnosis(system: System, values: Array, status: float, alpha: float, y: Arr
             remedy = "a finite eta keeps them apart" if system.process.small_rate else "end the curve earlier"
             return f"the prototypes collide at {where}; {remedy}"
     if np.abs(y).max() > 1e6:
-        return f"the curve overflows at {where}, where it runs off to infinity; end it earlier"
+        return f"the curve diverges too fast to follow at {where}, with overlaps of {np.abs(y).max():.0e}; lower eta"
     if np.trace(gram) < 1e-14:
         return f"the weights shrink to nothing at {where}; end the curve earlier"
     return f"the equations become singular at {where}; end the curve earlier, or check the rule and schedules there"

@@ -115,6 +115,7 @@ def integrator(lanes: int) -> Any:
         for lane in range(lanes):
             clocks[0].point[lane], clocks[0].due[lane] = -1, math.inf
         taken = running = 0
+        smoothness = 16 * tolerance**0.8
 
         while running or taken < points:
             clock = clocks[0]  # a record does not keep its array alive
@@ -131,7 +132,7 @@ def integrator(lanes: int) -> Any:
                         x[at(1 + n + i, lane, clock)] = parameters[taken, i]
                     taken, running = taken + 1, running + 1
 
-            step(rates, scales, tolerance, clock, work, x, out)
+            step(rates, scales, tolerance, smoothness, clock, work, x, out)
             _record(clock, work, times, kept)
 
             for lane in range(lanes):

@@ -99,8 +99,14 @@ def _stage(c: float, a: tuple[float, ...], rates: Any, clock: Any, work: Any, x:
 
 
 @inlined
-def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Array, out: Array) -> None:
-    """Try a step in each lane, keep those that are accurate, and choose the next."""
+def step(
+    rates: Any, scales: Any, tolerance: float, smoothness: float, clock: Any, work: Any, x: Array, out: Array
+) -> None:
+    """Try a step in each lane, keep those that are accurate, and choose the next.
+
+    The pair's own estimate can miss the interpolant's error fiftyfold, so the quartic term is held below
+    `smoothness` as well.
+    """
     n, lanes = len(work), len(clock.now)
     for lane in range(lanes):
         ahead = clock.now[lane] + clock.wish[lane]
@@ -117,7 +123,10 @@ def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Ar
     for i in range(n):
         for lane in range(lanes):
             miss = _sum(_ERROR, 6, work[i].k, lane) + _ERROR[6] * out[at(i, lane, clock)]
-            miss = abs(clock.h[lane] * miss) / (tolerance * out[at(n + i, lane, clock)])
+            quartic = _sum(_QUARTIC, 6, work[i].k, lane) + _QUARTIC[6] * out[at(i, lane, clock)]
+            work[i].dense[4, lane] = clock.h[lane] * quartic
+            miss, quartic = abs(miss) / tolerance, abs(quartic) / smoothness
+            miss = clock.h[lane] * (quartic if quartic > miss else miss) / out[at(n + i, lane, clock)]
             miss = miss if miss < 1e10 else 1e10  # which NaN becomes too
             clock.miss[lane] = miss if miss > clock.miss[lane] else clock.miss[lane]
 
@@ -141,10 +150,9 @@ def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Ar
         for lane in range(lanes):
             h, old, new = clock.h[lane], work[i].y[lane], x[at(1 + i, lane, clock)]
             first, last, good = work[i].k[0, lane], out[at(i, lane, clock)], clock.miss[lane] == 0
-            quartic = _sum(_QUARTIC, 6, work[i].k, lane) + _QUARTIC[6] * last
             bend = h * first - (new - old)
             work[i].dense[0, lane], work[i].dense[1, lane], work[i].dense[2, lane] = old, new - old, bend
-            work[i].dense[3, lane], work[i].dense[4, lane] = new - old - h * last - bend, h * quartic
+            work[i].dense[3, lane] = new - old - h * last - bend
             work[i].y[lane], work[i].k[0, lane] = new if good else old, last if good else first
 
 

@@ -12,7 +12,7 @@ from protodyn.numerics.symmetry import Subspace
 
 Array = NDArray[np.float64]
 
-_MOST_STEPS = 150_000
+_MOST_STEPS = 50_000
 _FINEST = 3e-14  # LSODA takes no finer relative tolerance
 
 

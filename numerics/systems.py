@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, reduce
 
 import sympy
 from sympy import Expr, Matrix, S, Symbol
@@ -78,7 +78,10 @@ class System:
         if K == 1:  # the angle to the teacher is sqrt(P)/length
             products[0] = lengths[0] * sympy.sqrt(Minor(frame.P[0], squares[0] / 10**8))
         natural = frame.flat(lengths * sympy.ones(1, self.process.M), products)
-        scales = (Smaller(size, 1 + abs(x) / 8) for size, x in zip(natural, frame.state, strict=True))
+        # The error rate sees the boundary's place in units of the narrowest cluster's deviation.
+        narrowest = reduce(Smaller, dict.fromkeys(source.variance for source in self.process.sources))
+        sharpness = named(Matrix([Smaller(S.One, 3 * sympy.sqrt(narrowest))]), "sharpness", steps)[0]
+        scales = (sharpness * Smaller(size, 1 + abs(x) / 8) for size, x in zip(natural, frame.state, strict=True))
         return self._program(steps, scales)
 
     def _program(self, steps: Iterable[Step], outputs: Iterable[Expr]) -> Program:
