@@ -3,8 +3,8 @@
 Each function draws the two panels of a figure, and returns their data as named tables.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from protodyn import Dynamics, best_linear_error, derive, plot, records
+from protodyn.numerics.parallel import map_tasks
 from protodyn.style import COLOURS, save_picture
 
 Tables = dict[str, records.Table]
 
 SEED = 2007
-DIGITS = 8
+DIGITS = 5
 PRIORS = np.linspace(0.01, 0.99, 50).round(2)  # without 1/2, where LVQ+/- has no time to stop at
 PATH_DATA: dict[str, Any] = {"lam": 1.2, "p_plus": 0.8}
 STARTS: dict[str, dict[str, Any]] = {
@@ -107,7 +108,7 @@ def figure_4(left: Axes, right: Axes) -> Tables:
         data: dict[str, Any] = {"lam": 1, "p_plus": PRIORS, "v_plus": v_plus, "v_minus": v_minus}
         errors = {
             "best linear": best_linear_error(**data),
-            "LVQ1": _floats(rule("lvq1").series(order=0, digits=DIGITS, **data)),
+            "LVQ1": _slow_lvq1(data),
             "LVQ+/- stopped": rule("lvq+-").small_rate().early_stopping(Q0=0, **data).error,
             "LFM": _final("lfm", **data),
         }
@@ -173,20 +174,36 @@ def figure_8(left: Axes, right: Axes) -> Tables:
         "best linear": best_linear_error(p_plus=PRIORS),
         "delta = infinity": _final("lfm", p_plus=PRIORS),
     }
-    for delta in (6, 5, 0.25):
-        errors[f"delta = {delta}"] = _final("lfm-w", delta=delta, p_plus=PRIORS)
+    errors |= {f"delta = {delta}": _final("lfm-w", delta=delta, p_plus=PRIORS) for delta in (6, 5)}
     errors["delta = 0.25, alpha = 4000"] = rule("lfm-w").curve([4000], delta=0.25, p_plus=PRIORS).error[:, 0]
+    # Up to delta = 4 eta v a limit is the end of a slow power law, which takes a second: so, few points.
+    priors = np.array([0.15, 0.35, 0.65, 0.85])
+    narrow = {"delta = 0.25, limit": _final("lfm-w", delta=0.25, p_plus=priors)}
     tables = {"left": _against(left, "p_plus", PRIORS, errors)}
+    tables["left_narrow_limit"] = _against(left, "p_plus", priors, narrow, fmt="o", colour=3)
 
-    windows, errors = np.arange(1, 101) / 4, {}
-    for lam, v in ((1, 1), (2, 5)):
-        data: dict[str, Any] = {"delta": windows, "p_plus": 0.6, "lam": lam, "v_plus": v, "v_minus": v}
-        errors[f"lam = {lam}, v = {v}, limit"] = _final("lfm-w", **data)
-        errors[f"lam = {lam}, v = {v}, alpha = 4000"] = rule("lfm-w").curve([4000], **data).error[:, 0]
-    return tables | {"right": _against(right, "delta", windows, errors)}
+    windows = np.arange(1, 101) / 4
+    for colour, (lam, v) in enumerate([(1, 1), (2, 5)]):
+        data: dict[str, Any] = {"p_plus": 0.6, "lam": lam, "v_plus": v, "v_minus": v}
+        some, name = np.array([0.25, 2 * v, 4 * v, *windows[windows > 4 * v]]), f"lam = {lam}, v = {v}"
+        limit = {f"{name}, limit": _final("lfm-w", delta=some, **data)}
+        finite = {f"{name}, alpha = 4000": rule("lfm-w").curve([4000], delta=windows, **data).error[:, 0]}
+        tables[f"right_v{v}_limit"] = _against(right, "delta", some, limit, colour=colour)
+        tables[f"right_v{v}_alpha4000"] = _against(right, "delta", windows, finite, colour=colour)
+    return tables
 
 
 FIGURES = dict(enumerate([figure_1, figure_2, figure_3, figure_4, figure_5, figure_6, figure_7, figure_8], 1))
+
+
+def write_figures(numbers: Iterable[int], folder: Path, suffix: str = "png") -> list[Path]:
+    """Write these figures on all cores, starting with the slowest."""
+    ordered = sorted(set(numbers), key=lambda number: (number not in (4, 8), -number))
+    write = partial(write_figure, folder=folder.resolve(), suffix=suffix)
+    return [
+        folder / path.name
+        for path in sorted(map_tasks(write, ordered, processes=True, description="figures"))
+    ]
 
 
 def write_figure(number: int, folder: Path, suffix: str = "png") -> Path:
@@ -200,24 +217,31 @@ def write_figure(number: int, folder: Path, suffix: str = "png") -> Path:
     return path
 
 
-def _floats(values: Any) -> Any:
-    return np.array(values, float).ravel()
-
-
 def _final(name: str, **data: Any) -> Any:
-    return _floats(rule(name).limit(digits=DIGITS, eta=1, **data).error)
+    return rule(name).limit(digits=DIGITS, eta=1, **data).error
 
 
-def _against(ax: Axes, name: str, x: Any, errors: Mapping[str, Any]) -> records.Table:
-    """Errors against a parameter. A value at a finite time is dashed, in the colour of its limit."""
-    colours = iter(COLOURS)
+def _slow_lvq1(data: Mapping[str, Any]) -> Any:
+    """The limit for eta -> 0; or where that flow oscillates, the fixed point continued to eta = 0."""
+    limit = rule("lvq1").small_rate().limit(digits=DIGITS, **data)
+    error, restless = limit.error.copy(), np.isnan(limit.error)
+    restless[[point for (point,) in limit.failures]] = False
+    if restless.any():
+        error[restless] = rule("lvq1").series(0, DIGITS, parameters={**data, "p_plus": PRIORS[restless]})[0]
+    return error
+
+
+def _against(
+    ax: Axes, name: str, x: Any, errors: Mapping[str, Any], fmt: str = "-", colour: int = 0
+) -> records.Table:
+    """Errors against a parameter, from this colour on. Values at a finite time are dashed."""
+    colours = iter(COLOURS[colour:])
     for label, y in errors.items():
         if label == "best linear":
             ax.plot(x, y, "k:", label=label, zorder=3)
-        elif "alpha" in label:
-            ax.plot(x, y, "--", color=ax.lines[-1].get_color(), label=_mathematics(label))
         else:
-            ax.plot(x, y, color=next(colours), label=_mathematics(label))
+            line = "--" if "alpha" in label else fmt
+            ax.plot(x, y, line, color=next(colours), markersize=4, label=_mathematics(label))
     ax.set(xlabel=_mathematics(name), ylabel=_FINAL)
     _legend(ax)
     return {name: x, **errors}

@@ -20,11 +20,11 @@ def paper(figures: tuple[int, ...], out: Path, suffix: str) -> None:
 
     All eight, or those numbered. The data of each panel is written beside its picture, as CSV.
     """
-    from protodyn.paper import FIGURES, write_figure
+    from protodyn.paper import FIGURES, write_figures
 
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ProtodynError(f"cannot make the folder {out}: {error.strerror}; choose another") from None
-    for number in figures or FIGURES:
-        click.echo(write_figure(number, out, suffix))
+    for path in write_figures(figures or FIGURES, out, suffix):
+        click.echo(path)
