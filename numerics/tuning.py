@@ -33,7 +33,8 @@ def least(errors: Callable[[Array], Array], bounds: Array, samples: int) -> Opti
 
     def values(x: Array) -> Array:
         inside = np.where(logarithmic, low * ratio**x, low + (high - low) * x)
-        return np.where(x >= 1, high, inside)
+        exact: Array = np.where(x >= 1, high, inside)  # rounding would miss the upper bound
+        return exact
 
     def scan(x: Array) -> Array:
         found = errors(values(x))
