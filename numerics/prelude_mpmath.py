@@ -1,6 +1,8 @@
 """The functions that generated mpmath code calls, at the precision in force."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import mpmath
@@ -58,4 +60,11 @@ def Minor(value: Any, size: Any) -> Any:
 
 def GaussianIntegral(g: Callable[[Any], Any], lower: Any, upper: Any, features: Any) -> Any:
     edges = panel_edges(lower, upper, features, max(REACH, 10 + (5 * mp.dps) ** 0.5))
-    return mpmath.quad(lambda t: exp(-t * t / 2) * g(t), edges) / sqrt(2 * pi) if edges else mp.zero
+    total, wanted = mp.zero, +mp.eps
+    with mpmath.workprec(-(-mp.prec // 64) * 64):  # nodes are cached by precision, so use few of them
+        for panel in pairwise(edges):
+            integral = partial(mpmath.quad, lambda t: exp(-t * t / 2) * g(t), panel)
+            # Gauss's rule needs a fifth as many nodes as tanh-sinh, unless an end is singular.
+            value, error = integral(method="gauss-legendre", maxdegree=6, error=True)
+            total += value if error <= wanted else integral()
+    return total / sqrt(2 * pi)
