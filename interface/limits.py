@@ -194,6 +194,8 @@ class Limit(Asymptotic[Ending]):
             error = _output(ending, self._error_index)
             unit = "decimal places" if error.is_zero else "digits"
             lines["error"] = f"{error.text(self._most)} ({self.digits} {unit} confirmed)"
+        elif self.error == math.inf:
+            lines["error"] = "grows without bound"
         for letter in "RQ":
             entries = {name: x for name, x in zip(names, ending.outputs, strict=False) if name[0] == letter}
             shown = {name: x.text(min(self._most, _SHOWN_DIGITS)) for name, x in entries.items()}

@@ -29,7 +29,7 @@ class Knot:
 
     @cached_property
     def scales(self) -> Floats:
-        return np.exp2(np.round(np.log2(np.append(self.chart.scales(self.u[:-1]), self.u[-1]))))
+        return np.append(self.chart.exact_scales(self.u[:-1]), np.exp2(np.round(np.log2(self.u[-1]))))
 
     @cached_property
     def _eta_index(self) -> int:
@@ -65,13 +65,16 @@ class Knot:
         assert self.jacobian is not None
         return float(np.linalg.eigvals(self.jacobian[:, :-1]).real.max())
 
-    def stepped(self, direction: Floats, length: float) -> "Knot | None":
-        """The point of the branch that lies this far along a unit direction in x, if it is near the line."""
+    def stepped(self, direction: Floats, length: float, bend: Floats | float = 0.0) -> "Knot | None":
+        """The point of the branch that lies this far along a unit direction in x, near the line plus `bend`."""
         assert self.jacobian is not None
         matrix = np.vstack([self.jacobian, direction])
-        x = guess = self.u / self.scales + length * direction
+        x = guess = self.u / self.scales + length * direction + bend
         for count in range(30):
-            if count % 6 == 3 and (fresh := float_jacobian(self.rates, x, strict=False)) is not None:
+            if (
+                count % 6 == (0 if np.any(bend) else 3)
+                and (fresh := float_jacobian(self.rates, x, strict=False)) is not None
+            ):
                 matrix = np.vstack([fresh, direction])
             rows = np.abs(matrix).max(axis=1)
             try:
@@ -79,9 +82,9 @@ class Knot:
             except np.linalg.LinAlgError:
                 return None
             x = x - step
-            if not np.abs(x - guess).max() < 0.2 * abs(length) + 1e-9:
+            if not np.abs(x - guess).max() < 0.2 * abs(length) + 1e-4:
                 return None
-            if np.abs(step).max() < 1e-11:
+            if np.abs(step).max() < 1e-9:
                 knot = Knot(self.chart, x * self.scales)
                 return knot if knot.jacobian is not None else None
         return None

@@ -13,7 +13,7 @@ from mpmath import mpf
 from sympy import Expr
 
 from protodyn.numerics.kernels import address
-from protodyn.numerics.limit_digits import Floats, Precise, precise
+from protodyn.numerics.limit_digits import Floats, Precise, largest, precise
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
@@ -32,6 +32,7 @@ class Chart:
     point: int
     anchor: int | None = 0
     family: dict[int | None, "Chart"] = field(default_factory=dict)  # the same point's other charts
+    origin: Floats | None = None  # a state to start from, in place of the setting's
 
     @cached_property
     def system(self) -> System:
@@ -57,7 +58,15 @@ class Chart:
     @cached_property
     def start(self) -> Floats:
         setting, point = self.setting, self.point
+        if self.origin is not None:
+            return self.origin
         return self.system.frame.enter(setting.R0[point], setting.Q0[point], setting.T[point])
+
+    @cached_property
+    def diagonal(self) -> Any:
+        """Which coordinates are the squared lengths P_kk."""
+        process = self.setting.process
+        return self.system.frame.pack(np.zeros((process.K, process.M), bool), np.eye(process.K, dtype=bool))
 
     @cached_property
     def inputs(self) -> Floats:
@@ -81,7 +90,23 @@ class Chart:
     def scales(self, states: Floats) -> Floats:
         """The natural size of each coordinate, for one state or a row of each."""
         found = python_function(self.system.scales, "numpy")(0.0, states.T, self.values)
-        return np.maximum(np.array(found).T, 1e-150)
+        scales = np.array(found).T
+        # The rounding of a network's output reaches every unit, however short.
+        shared = (
+            0 if self.setting.process.attracts else 1e-4 * np.minimum(1, scales.max(axis=-1, keepdims=True))
+        )
+        return np.maximum(scales, np.maximum(shared, 1e-150))
+
+    def speed(self, y: Floats) -> float:
+        """The largest rate, against its coordinate's natural size."""
+        return float(np.abs(self.rates(0.0, y) / self.scales(y)).max())
+
+    def exact_scales(self, y: Floats) -> Floats:
+        """Scales for work near a root: powers of two, so that scaling is exact."""
+        scales = self.scales(y)
+        if not self.setting.process.attracts:  # a coordinate that vanishes there has no size of its own
+            scales = np.where(np.abs(y) < 1e-3 * scales, np.maximum(scales, min(1, scales.max())), scales)
+        return np.exp2(np.round(np.log2(scales)))
 
     def squares(self, states: Floats) -> tuple[Floats, Floats]:
         """For rows of states: each unit's squared length, and each pair's squared gap."""
@@ -92,7 +117,17 @@ class Chart:
         return every[:, : self.setting.process.K], every[:, self.setting.process.K :]
 
     def precise_rates(self, alpha: Any, y: Precise, values: Any = None) -> Precise:
-        return self._run(self.system.rates, alpha, y, values)
+        """Beyond the overlaps that vectors can have, where Newton's steps may land, they go on linearly."""
+        process, program = self.setting.process, self.system.rates
+        if process.K > 1 + 2 * process.attracts:  # only then can an average need a singular covariance
+            P = self.system.frame.unpack(y)[1]
+            size = largest(P) or 1
+            if (least := np.linalg.eigvalsh((P / size).astype(float))[0]) < -1e-14:
+                shift = self.diagonal.astype(object) * (-1.01 * least * size)
+                return 2 * self._run(program, alpha, y + shift, values) - self._run(
+                    program, alpha, y + 2 * shift, values
+                )
+        return self._run(program, alpha, y, values)
 
     def precise_outputs(self, alpha: Any, y: Any, values: Any = None) -> Precise:
         """R and Q row by row, then the error and any class errors."""
@@ -111,6 +146,10 @@ class Chart:
         turn = other.system.frame.L @ self.system.frame.inverse
         X, P = self.system.frame.unpack(y)
         return other, other.system.frame.pack(turn @ X, turn @ P @ turn.T)
+
+    def unanchored(self, y: Any) -> tuple["Chart", Any]:
+        """The same state, in the units' own vectors."""
+        return self.moved(y, None if self.setting.process.attracts else 0)
 
     def best_anchors(self, alpha: Floats, states: Floats) -> list[int | None]:
         """For each row, the frame in which to go on. The first is kept for as long as it loses no digits."""

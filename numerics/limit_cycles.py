@@ -1,5 +1,7 @@
 """Recognize a periodic orbit by its returns to a plane across the flow."""
 
+import warnings
+
 import mpmath
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -29,16 +31,17 @@ def cycle(path: Path) -> Ending | None:
         return chart.rates(alpha, y)
 
     try:
-        run = solve_ivp(
-            rates,
-            (0, path.alpha),
-            start,
-            "LSODA",
-            events=crossing,
-            dense_output=True,
-            rtol=1e-11,
-            atol=1e-13 * scales,
-        )
+        with warnings.catch_warnings(action="ignore"):
+            run = solve_ivp(
+                rates,
+                (0, path.alpha),
+                start,
+                "LSODA",
+                events=crossing,
+                dense_output=True,
+                rtol=1e-11,
+                atol=1e-13 * scales,
+            )
     except (StopIteration, ValueError):
         return None
     size = (np.ptp(run.y, axis=1) / scales).max()

@@ -68,7 +68,7 @@ class Estimate(NamedTuple):
         """The confirmed digits, and no others."""
         digits = self.digits(most)
         if digits == 0:
-            return "nan"
+            return "inf" if self == (math.inf, 0) else "nan"
         if self.is_zero:
             return "0"
         exact = self.value._mpf_ if isinstance(self.value, mpf) else libmp.from_float(float(self.value))

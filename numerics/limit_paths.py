@@ -12,8 +12,9 @@ from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Floats
 
 COARSE, FINE = 1e-10, 1e-12  # the tolerances of the two runs that confirm each other
-HORIZON = 2.0**800  # the rates of an escape are near 1/alpha, and must not underflow
+HORIZON = 2.0**500  # the rates of an escape are near 1/alpha, and their squares must not underflow
 RUNAWAY = 1e30  # a length at which a run has certainly diverged
+_VANISHED = 1e-26  # a squared gap, against the squared length
 _FIRST = 2.0**-4
 _STEPS = 1500  # between samples, before the integrator is started afresh
 _WORK, _WORK_A_SAMPLE = 600_000, 150_000  # evaluations of the rates
@@ -35,12 +36,14 @@ class Path:
     tolerance: float
     stops: Floats  # times that no step may cross
     horizon: float = HORIZON
+    patience: int = _WORK_A_SAMPLE
     nudged: bool = False  # whether to start a little way off, to see if the start matters
     alpha: float = 0.0
     samples: list[Sample] = field(default_factory=list)
     ending: str = ""
     work: int = 0
     idle: int = 0  # work since the last sample
+    hardest: int = 0  # the most work that any sample took
 
     def __post_init__(self) -> None:
         self.y = self.chart.start
@@ -50,6 +53,7 @@ class Path:
             self.y = frame.pack(X, 1.1 * P + 0.01 * frame.L @ frame.L.T)
         self._scales = self._fresh_scales()
         self._failures = self._crawls = 0
+        self._trouble = 0.0
 
     def advance(self, times: Floats | None = None, longest_step: float = 0.0) -> None:
         """Go some way on, and sample at those of `times` that are reached; by default, powers of two."""
@@ -61,14 +65,19 @@ class Path:
         stop = self.stops[np.searchsorted(self.stops, self.alpha, "right") :][:1]
         if len(stop) and stop[0] < times[-1]:
             times = np.append(times[times < stop[0]], stop)
+        if self.alpha < self._trouble:  # close in on where the last attempt went wrong
+            times = np.unique(np.linspace(self.alpha, min(self._trouble, times[0]), 17))[1:]
         reached, states = self._integrate(times, longest_step)
-        kept, origin = self._trusted(reached, states), self.alpha
+        kept, origin, count = self._trusted(reached, states), self.alpha, len(self.samples)
         if kept:
             self._keep(reached[:kept], states[:kept], np.isin(reached[:kept], wanted))
+        self._trouble = 0.0 if kept else min(reached[0], times[0])
         self._failures = 0 if kept else self._failures + 1
-        # Every step allowed was taken, and time all but stood still.
-        self._crawls += kept == 1 and times[0] > self.alpha and self.alpha - origin < 1e-6 * origin
-        if not self.ending and (self.work > _WORK or self.idle > _WORK_A_SAMPLE):
+        if len(self.samples) > count or self.alpha in stop:
+            self._crawls = 0
+        elif kept and self.alpha - origin < 1e-11 * origin:
+            self._crawls += 1
+        if not self.ending and (self.work > _WORK or self.idle > self.patience):
             self.ending = "work"
         elif self._failures > 12 or self._crawls > 3:
             self.ending = "singular"
@@ -78,6 +87,21 @@ class Path:
         while not self.ending and self.alpha < alpha:
             self.advance()
         return self
+
+    def finer(self, start: Chart, nudged: bool = False) -> "Path":
+        """A run to confirm this one. It gives up where rounding makes it far harder than this one was."""
+        return Path(start, FINE, self.stops, self.horizon, 4 * self.hardest + 4 * _STEPS, nudged)
+
+    @property
+    def now(self) -> Sample:
+        """The state reached, which may lie between two samples."""
+        return Sample(
+            self.alpha,
+            self.chart,
+            self.y,
+            math.sqrt(np.abs(self.chart.squares(self.y[None])[0]).max()),
+            math.nan,
+        )
 
     def rewind(self, count: int) -> None:
         """Go back to the last of the first `count` samples."""
@@ -103,8 +127,8 @@ class Path:
         scales = self._scales[chosen]
 
         def jacobian(s: float, z: Floats) -> Floats:
-            steps = 1e-6 * np.maximum(scales, np.abs(z) / 8)
-            return np.array([f(s, z + step) - f(s, z - step) for step in np.diag(steps)]).T / (2 * steps)
+            steps, here = 1e-7 * np.maximum(scales, np.abs(z) / 8), f(s, z)
+            return np.array([f(s, z + step) - here for step in np.diag(steps)]).T / steps
 
         # Time runs from the restart, and the first step resolves the fastest rate, or LSODA gives up.
         z = self.y[chosen]
@@ -121,7 +145,7 @@ class Path:
                 rtol=self.tolerance,
                 atol=self.tolerance * scales / 4,
                 mxstep=_STEPS,
-                h0=first * 1e-3**self._failures,
+                h0=first * 0.1**self._failures,
                 hmax=longest_step,
             )
         # After a failure, one row holds the state reached, and the later ones hold nothing.
@@ -130,24 +154,26 @@ class Path:
         reached, states = times[:count].copy(), states[1 : count + 1]
         if len(short):
             reached[-1] = origin + report["tcur"][count - 1]
-        spent = max(int(report["nfe"][count - 1]), 0) + 2 * len(z) * max(int(report["nje"][count - 1]), 0)
+        spent = max(int(report["nfe"][count - 1]), 0) + len(z) * max(int(report["nje"][count - 1]), 0)
         self.work, self.idle = self.work + spent + 50, self.idle + spent
         return reached, states if basis is None else states @ basis.T
 
     def _trusted(self, reached: Floats, states: Floats) -> int:
         """How many rows are finite and had tolerances that suited them. If none, the tolerances tighten."""
         sound = (np.abs(states).max(axis=1) < 1e280) & (np.diff(reached, prepend=self.alpha) > 0)
+        # Rounding can take a squared length below zero, where the equations mean nothing.
+        sound &= (states / self._scales)[:, self.chart.diagonal].min(axis=1) > -1e-3
         shrunk = self.chart.scales(np.where(sound[:, None], states, self.y)) / self._scales
         good = sound & (shrunk.min(axis=1) > 0.02)
         if sound[0] and not good[0]:
-            self._scales = self._scales * np.clip(shrunk[0], 1e-8, 1)
+            self._scales = self._scales * np.clip(shrunk[0], 0.1, 1)
         return len(good) if good.all() else int(good.argmin())
 
     def _keep(self, reached: Floats, states: Floats, sampled: Floats) -> None:
         chart = self.chart
         squares, gaps = chart.squares(states)
         lengths = np.sqrt(np.abs(squares).max(axis=1))
-        least = np.hstack([lengths[:, None] ** 2, gaps] if chart.setting.process.attracts else [squares])
+        least = np.hstack([lengths[:, None] ** 2, *[gaps] * chart.setting.process.attracts])
         last = self.samples[-1] if self.samples else Sample(0.0, chart, chart.start, 0.0, 0.0)
         before = np.vstack([last.chart.moved(last.y, chart.anchor)[1], states[:-1]])
         changes = (np.abs(states - before) / chart.scales(states)).max(axis=1)
@@ -155,8 +181,8 @@ class Path:
             self.alpha, (self.chart, self.y) = float(reached[i]), chart.moved(states[i], anchor)
             if sampled[i]:
                 self.samples.append(Sample(self.alpha, self.chart, self.y, lengths[i], changes[i]))
-                self.idle = self._crawls = 0
-            if lengths[i] > RUNAWAY or 0 < np.abs(least[i]).min() < RUNAWAY**-2:
+                self.idle, self.hardest = 0, max(self.hardest, self.idle)
+            if lengths[i] > RUNAWAY or 0 < np.abs(least[i]).min() < _VANISHED * max(1e-8, lengths[i] ** 2):
                 self.ending = "runaway" if lengths[i] > RUNAWAY else "collapse"
             elif self.alpha >= self.horizon:
                 self.ending = "horizon"

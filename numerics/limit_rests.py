@@ -15,8 +15,8 @@ from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_paths import FINE, Sample
 from protodyn.numerics.limit_roots import (
     GUARD,
-    SLOPE_DIGITS,
     Root,
+    family_solver,
     float_jacobian,
     float_solver,
     null_space,
@@ -42,11 +42,10 @@ class Site:
     chart: Chart
     y: Floats
     time: Any = 0  # with schedules, so late that they have settled
-    values: Callable[[], list[Any]] | None = None  # parameters in place of the chart's own
 
     @cached_property
     def scales(self) -> Floats:
-        return np.exp2(np.round(np.log2(self.chart.scales(self.y))))  # so that scaling is exact
+        return self.chart.exact_scales(self.y)
 
     @cached_property
     def _scales(self) -> Precise:
@@ -56,27 +55,31 @@ class Site:
     def here(self) -> Precise:
         return precise(self.y / self.scales)
 
-    @cached_property
-    def float_jacobian(self) -> Floats | None:
-        """At the chart's own parameters; None with schedules, whose time is too late for a float."""
-        if self.time:
-            return None
+    def float_jacobian(self, x: Precise) -> Floats | None:
+        """None with schedules, whose time is too late for a float."""
         rates, scales = self.chart.rates, self.scales
-        return float_jacobian(lambda x: rates(0.0, x * scales) / scales, self.y / scales)
+        return (
+            None if self.time else float_jacobian(lambda x: rates(0.0, x * scales) / scales, x.astype(float))
+        )
+
+    def jacobian(self, root: Root) -> tuple[Any, list[Any]]:
+        """The Jacobian at a root, and a basis of its null space."""
+        if root.guess and (jacobian := self.float_jacobian(root.y)) is not None:
+            return jacobian, list(root.guess.flat)
+        exact = precise_jacobian(self.rates, root.y)[0]
+        return exact, null_space(exact)
 
     def rates(self, x: Precise) -> Precise:
-        values = self.values and self.values()
-        return self.chart.precise_rates(self.time, x * self._scales, values) / self._scales
+        return self.chart.precise_rates(self.time, x * self._scales) / self._scales
 
     def outputs(self, x: Precise) -> Precise:
-        return self.chart.precise_outputs(self.time, x * self._scales, self.values and self.values())
+        return self.chart.precise_outputs(self.time, x * self._scales)
 
-    def root(self, digits: int, start: Precise | None = None) -> Root | None:
-        start = self.here if start is None else start
-        return refine(self.rates, start, digits, REACH, float_solver(self.float_jacobian))
-
-    def at(self, root: Root) -> "Site":
-        return replace(self, y=root.y.astype(float) * self.scales)
+    def root(self, digits: int, start: Precise) -> Root | None:
+        jacobian = self.float_jacobian(start)
+        if guess := float_solver(jacobian):
+            return refine(self.rates, start, digits, REACH, guess)
+        return refine(self.rates, start, max(digits, _FAMILY_DIGITS), REACH, family_solver(jacobian))
 
     def estimates(self, root: Root) -> list[Estimate]:
         """The outputs, confirmed by those of the step before, taken in a lower precision."""
@@ -93,21 +96,17 @@ def rest(sample: Sample, digits: int, finer: Callable[[], Sample | None]) -> End
     chart = sample.chart
     site = Site(chart, sample.y, 0 if chart.autonomous else mpf(10) ** (4 * digits + 100))
     target = digits + _SPARE
-    if float_solver(site.float_jacobian) is None:
-        target = max(target, _FAMILY_DIGITS)
-    if (root := site.root(target)) is None:
+    if (root := site.root(target, site.here)) is None:
         return None
-    jacobian = site.at(root).float_jacobian if root.in_floats else None
-    if jacobian is None:
-        jacobian = precise_jacobian(site.rates, root.y)[0]
-        if flat := null_space(jacobian):
-            return _family(sample, site, root, flat, target, finer)
+    jacobian, flat = site.jacobian(root)
+    if flat:
+        return _family(sample, site, root, flat, target, finer)
     outputs, index = site.estimates(root), error_index(chart.setting.process)
     # An error near zero, or one that is the root of a coordinate near zero, needs more digits of the state.
     if outputs[index].digits(digits) < digits and (again := site.root(2 * target + GUARD, root.y)):
         outputs = site.estimates(again)
     ending = _ending("fixed point", sample, outputs, spectrum(jacobian))
-    ending = replace(ending, place=(chart.anchor, site.at(root).y))
+    ending = replace(ending, place=(chart.anchor, root.y.astype(float) * site.scales))
     return ending if chart.autonomous else _settled(ending, site, root, jacobian, target)
 
 
@@ -155,28 +154,23 @@ def _family(
     with mpmath.workdps(root.precision):
         for i, (fine, coarse, nudged) in enumerate(zip(*rows, strict=True)):
             doubt = fine.doubt + coarse.doubt + nudged.doubt
-            if abs(nudged.value - coarse.value) > doubt + 1e-18 * abs(fine.value):
+            if abs(nudged.value - coarse.value) > doubt + 1e-20 * abs(fine.value):
                 from_start.append(i)
                 floor = 30 * FINE * max(abs(fine.value), abs(nudged.value - coarse.value) / _NUDGE)
                 outputs.append(agreement(fine.value, coarse.value, floor=floor))
             else:
                 outputs.append(agreement(fine.value, coarse.value, nudged.value, floor=doubt))
-    jacobian = precise_jacobian(site.rates, best.y)[0]
+    jacobian = site.jacobian(best)[0]
     ending = _ending("family", sample, outputs, spectrum(jacobian, len(flat)))
     ending = replace(ending, from_start=tuple(from_start))
     return _settled(ending, site, best, jacobian, digits) if site.time and any(ending.eigenvalues) else ending
 
 
 def _require_unsaturated(site: Site, root: Root) -> None:
-    """At a root each unit's rates vanish against their own slopes. In a tail, both are tiny alike."""
-    with mpmath.workdps(2 * SLOPE_DIGITS + GUARD):
-        chart, y = site.chart.moved(
-            root.y * precise(site.scales), None if site.chart.system.process.attracts else 0
-        )
-        plain = Site(chart, y.astype(float), site.time)
-        jacobian, rates = precise_jacobian(plain.rates, y / precise(plain.scales))
-    if any(
-        largest(row) * 1e-9 < abs(rate) and largest(row) > 0
-        for row, rate in zip(jacobian, rates, strict=True)
-    ):
+    """At a root, each unit's rates are far smaller than they are close by. In a tail, both are tiny alike."""
+    shake = 1 + _NUDGE * np.random.default_rng(0).normal(size=len(root.y))
+    with mpmath.workdps(root.precision):
+        states = [site.chart.unanchored(x * precise(site.scales)) for x in (root.y, root.y * shake + _NUDGE)]
+        here, near = (chart.precise_rates(site.time, y) for chart, y in states)
+    if any(0 < abs(a - b) < abs(a) / 10 for a, b in zip(here, near, strict=True)):
         raise Saturated

@@ -32,6 +32,7 @@ class Solver(NamedTuple):
     step: Rates
     gain: float
     guard: float
+    flat: tuple[Floats, ...] = ()  # directions along which it takes the roots to form a family
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,24 @@ class Root:
     y: Precise
     rough: Precise
     precision: int
-    in_floats: bool  # whether the Jacobian in floats served, which shows that the root is isolated
+    guess: Solver | None  # the solver in floats, if that served, and so was right about what is flat
 
 
 def float_jacobian(f: Callable[[Floats], Floats], y: Floats, strict: bool = True) -> Floats | None:
-    """By central differences of fourth order, good to 1e-11; None where f is not finite or, if `strict`, smooth."""
-    h = 2.0**-12
-    near, far = (
-        np.array([f(y + step) - f(y - step) for step in width * np.eye(len(y))]).T / (2 * width)
-        for width in (h, 2 * h)
-    )
-    smooth = np.abs(near - far).max(axis=1) <= 1e-3 * np.abs(near).max(axis=1)
-    return (4 * near - far) / 3 if np.isfinite(near + far).all() and (smooth.all() or not strict) else None
+    """By differences of fourth order, good to 1e-10; None where f is not finite or, if `strict`, smooth.
+
+    Differences go forward, since a squared length may be at zero.
+    """
+    h, here = 2.0**-12, f(y)
+    points = y + h * np.arange(1, 5)[:, None, None] * np.eye(len(y))
+    rises = np.array([f(point) for point in points.reshape(-1, len(y))]).reshape(4, len(y), -1) - here
+    fourth, second = (np.tensordot(w, rises, 1).T / h for w in ([4, -3, 4 / 3, -1 / 4], [2, -1 / 2, 0, 0]))
+    smooth = np.abs(fourth - second).max(axis=1) <= 1e-3 * np.abs(fourth).max(axis=1)
+    return fourth if np.isfinite(fourth).all() and (smooth.all() or not strict) else None
 
 
 def precise_jacobian(f: Rates, y: Precise, digits: int = SLOPE_DIGITS) -> tuple[Precise, Precise]:
-    """The Jacobian and f itself. Differences go forward, since a squared length may be at zero."""
+    """The Jacobian and f itself, by forward differences."""
     with mpmath.workdps(2 * digits + GUARD):
         h, here = mpf(10) ** -digits, f(y)
         return np.array([(f(y + h * axis) - here) / h for axis in np.eye(len(y), dtype=object)]).T, here
@@ -76,7 +79,22 @@ def float_solver(jacobian: Floats | None) -> Solver | None:
         size = largest(rates) or mpf(1)
         return precise(inverse @ (rates / size).astype(float)) * -size
 
-    return Solver(step, 12 - math.log10(condition), GUARD + math.log10(condition))
+    return Solver(step, 11 - math.log10(condition), GUARD + math.log10(condition))
+
+
+def family_solver(jacobian: Floats | None) -> Solver | None:
+    """The same for a Jacobian with a clear null space, which is given a rate like the others'.
+
+    Any flow that is left along that space then shows as a step that does not shrink.
+    """
+    if jacobian is None:
+        return None
+    left, sizes, right = np.linalg.svd(jacobian)
+    null = sizes < 1e-8 * sizes[0]
+    if not null.any() or sizes[~null][-1] < 1e-5 * sizes[0]:
+        return None
+    solver = float_solver(jacobian - sizes[0] * right[null].T @ left[:, null].T)
+    return solver and solver._replace(flat=tuple(right[null]))
 
 
 def precise_solver(f: Rates, y: Precise, digits: int, isolated: bool) -> Solver:
@@ -97,13 +115,14 @@ def refine(f: Rates, start: Any, digits: int, reach: float, guess: Solver | None
 
 def _iterate(f: Rates, start: Any, digits: int, reach: float, guess: Solver | None) -> Root | None:
     y, solver, n = np.asarray(start, dtype=object), guess, len(start)
+    isolated = guess is not None and not guess.flat
     known, gain, last, jacobians, fresh = 8.0, 0.0, -math.inf, 0, True
     while True:
         # A new Jacobian costs n + 1 evaluations; it pays if it saves more steps than that.
         if solver is None or (gain and known > 4 * gain and digits - known > 1.5 * (n + 1) * gain):
             if (jacobians := jacobians + 1) > _MAX_JACOBIANS:
                 return None
-            solver, fresh = precise_solver(f, y, max(SLOPE_DIGITS, int(known)), guess is not None), True
+            solver, fresh = precise_solver(f, y, max(SLOPE_DIGITS, int(known)), isolated), True
         precision = int(min(digits, known + solver.gain) + solver.guard) + (GUARD if known >= digits else 0)
         with mpmath.workdps(precision):
             rates = f(y)
@@ -115,7 +134,7 @@ def _iterate(f: Rates, start: Any, digits: int, reach: float, guess: Solver | No
                 return None
         size = -log10(largest(step))
         if size >= digits and known >= digits:
-            return Root(y, rough, precision, guess is not None)
+            return Root(y, rough, precision, guess)
         # The step measures the error before it; the one after it is smaller by the gain.
         gain = min(solver.gain, size) if fresh else min(solver.gain, size - last)
         known, last, fresh = min(size + max(gain, 0), precision - solver.guard + 1), size, False
@@ -171,5 +190,6 @@ def spectrum(jacobian: Any, nullity: int = 0) -> list[Any]:
         with mpmath.workdps(SLOPE_DIGITS + int(min(spread, 300))):
             values = mpmath.eig(mpmath.matrix((jacobian / size).tolist()), left=False, right=False)
             values = sorted(values, key=abs)[nullity:]
+    values = [value if abs(value.imag) > 1e-7 * abs(value) else value.real for value in values]
     values = [mpmath.mpc(value) * size for value in values] + [mpmath.mpc(0)] * nullity
     return sorted(values, key=lambda value: (value.real, value.imag))

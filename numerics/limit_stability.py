@@ -14,11 +14,13 @@ from protodyn.numerics.limit_branches import Knot, branch, first_knot, interpola
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Estimate, Floats, Precise, agreement, precise
 from protodyn.numerics.limit_rests import REACH
-from protodyn.numerics.limit_roots import GUARD, float_solver, precise_jacobian, refine
+from protodyn.numerics.limit_roots import GUARD, Root, float_solver, precise_jacobian, refine
 from protodyn.numerics.setting import Setting
 
 MAX_RATE_DIGITS = 20  # an eigenvalue from two eigenvectors in floats is right to about 25
 _SPACING = 2.0**-16  # of nodes on either side of the crossing, where the branch is still regular
+_WIDE_SPACING = 2.0**-7  # about the tip of a pitchfork, which is singular to second order
+_PARTS = (slice(None), slice(1, None), slice(-1))  # of the nodes; their results confirm each other
 _LARGEST_RATE, _LARGEST_STATE = 1e6, 1e6
 
 
@@ -40,6 +42,8 @@ def critical(chart: Chart, digits: int) -> Critical:
     for before, direction, length, last in branch(last, +1):  # noqa: B020
         if last.growth_rate > 0 > before.growth_rate:
             return _crossing(before, direction, length, digits)
+        if (slope := last.tangent(direction * before.scales)[-1] * last.scales[-1] / before.scales[-1]) < 0:
+            return _summit(before, direction, length * direction[-1] / (direction[-1] - slope), digits)
         if last.u[-1] > _LARGEST_RATE:
             raise ProtodynError(
                 f"the fixed point is still stable at eta = {_LARGEST_RATE:g}, so none is critical"
@@ -57,47 +61,90 @@ def _crossing(knot: Knot, direction: Floats, length: float, digits: int) -> Crit
 
     def growth_rate(distance: float) -> float:
         # At the crossing itself another branch may meet this one, and a step may fail.
-        return found.growth_rate if (found := knot.stepped(direction, distance)) else 0.0
+        found = knot.stepped(direction, distance) if distance else knot
+        return found.growth_rate if found else 0.0
 
     middle = brentq(growth_rate, 0, length, xtol=_SPACING / 8)
     count = max(4, 1 + math.ceil((digits + 2) / 4))
-    knots = [
-        knot.stepped(direction, middle + _SPACING * (j + 0.5)) for j in range(-(count // 2), (count + 1) // 2)
-    ]
     with mpmath.workdps(digits + 3 * GUARD):
-        nodes = [each and _node(each, direction * knot.scales / each.scales, digits) for each in knots]
-        if not all(nodes):
-            raise ProtodynError(
-                f"stability is lost near eta = {knot.u[-1]:.2g}, but the fixed point is too degenerate there "
-                "to refine; ask limit on either side"
-            )
-        values, rates = zip(*filter(None, nodes), strict=True)
-        real = [value.real for value in values]
-        parts = (slice(None), slice(1, None), slice(-1))
-        found = agreement(*(interpolating(real[part], rates[part])[0] for part in parts))
-    turned = max(rates[1:-1]) > max(rates[0], rates[-1])
-    how = "it merges with a saddle and vanishes" if turned else "a real eigenvalue passes through zero"
-    how = (
-        "a complex pair of eigenvalues crosses the axis" if abs(values[0].imag) > 100 * abs(real[0]) else how
-    )
+        nodes = _nodes(knot, direction, middle + _SPACING * _straddling(count), digits)
+        values = [_leading(*node) for node in nodes]
+        real, rates = [value.real for value in values], [rate for *_, rate in nodes]
+        if not real[0] < 0 < real[-1]:
+            raise _too_degenerate(knot)
+        found = agreement(*(interpolating(real[part], rates[part])[0] for part in _PARTS))
+    how = "a real eigenvalue passes through zero"
+    if max(rates[1:-1]) > max(rates[0], rates[-1]):
+        how = "it merges with a saddle and vanishes"
+    elif abs(values[0].imag) > 100 * abs(real[0]):
+        how = "a complex pair of eigenvalues crosses the axis"
+    return _critical(found, digits, how)
+
+
+def _summit(knot: Knot, direction: Floats, middle: float, digits: int) -> Critical:
+    """The largest eta of a branch that turns back and stays stable, as at the tip of a pitchfork."""
+
+    offsets = _WIDE_SPACING * _straddling(4 + digits // 2)
+    with mpmath.workdps(digits + 3 * GUARD):
+        rates, tops = [rate for *_, rate in _nodes(knot, direction, middle + offsets, digits)], []
+        for part in _PARTS:
+            polynomial = interpolating(list(precise(offsets[part])), rates[part])[::-1]
+            top = mpmath.findroot(lambda s: mpmath.polyval(polynomial, s, True)[1], (0, 1e-4), verify=False)  # noqa: B023
+            tops.append(mpmath.polyval(polynomial, top))
+        return _critical(agreement(*tops), digits, "it merges with its mirror image into a symmetric one")
+
+
+def _critical(found: Estimate, digits: int, how: str) -> Critical:
     return Critical(Estimate(found.value, 3 * found.doubt + found.value * 10.0 ** -(digits + 3)), how)
 
 
-def _node(knot: Knot, direction: Floats, digits: int) -> tuple[Any, Any] | None:
-    """The leading eigenvalue and eta, at the root near a knot."""
-    start, scale = precise(knot.u / knot.scales), knot.scales[-1]
+def _too_degenerate(knot: Knot) -> ProtodynError:
+    return ProtodynError(
+        f"near eta = {knot.u[-1]:.3g} the fixed point is too nearly degenerate to tell where it loses its "
+        "stability; ask limit on either side"
+    )
 
-    def pinned(x: Precise) -> Precise:
-        return np.append(knot.precise_rates(x[:-1], x[-1] * scale), (x - start) @ direction)
 
-    assert knot.jacobian is not None
-    root = refine(pinned, start, digits + 6, REACH, float_solver(np.vstack([knot.jacobian, direction])))
-    if root is None:
-        return None
-    rate = root.y[-1] * scale
-    jacobian = precise_jacobian(partial(knot.precise_rates, rate=rate), root.y[:-1])[0]
+def _straddling(count: int) -> Floats:
+    return np.arange(count) - count // 2 + 0.5
+
+
+def _nodes(knot: Knot, direction: Floats, distances: Floats, digits: int) -> list[tuple[Knot, Precise, Any]]:
+    """At each distance along a direction: a knot, and in its coordinates the exact root and its eta."""
+    nodes: list[tuple[Knot, Precise, Any]] = []
+    for i, distance in enumerate(distances):
+        # The last nodes predict the next, or it might land on a branch that crosses this one.
+        bends = [
+            (near.u - knot.u) / knot.scales - s * direction
+            for (near, *_), s in zip(nodes, distances, strict=False)
+        ]
+        bend = np.polyfit(distances[:i][-4:] - distance, bends[-4:], min(i, 4) - 1)[-1] if i else 0.0
+        near = knot.stepped(direction, distance, bend)
+        root = near and _pinned(near, knot, direction, distance, digits)
+        if near is None or root is None:
+            raise _too_degenerate(knot)
+        nodes.append((near, root.y[:-1], root.y[-1] * near.scales[-1]))
+    return nodes
+
+
+def _pinned(near: Knot, knot: Knot, direction: Floats, distance: float, digits: int) -> Root | None:
+    normal, origin = direction * near.scales / knot.scales, precise(knot.u / near.scales)
+
+    def rates(x: Precise) -> Precise:
+        return np.append(
+            near.precise_rates(x[:-1], x[-1] * near.scales[-1]), (x - origin) @ normal - distance
+        )
+
+    assert near.jacobian is not None
+    guess = float_solver(np.vstack([near.jacobian, normal]))
+    return refine(rates, precise(near.u / near.scales), digits + 6, REACH, guess)
+
+
+def _leading(knot: Knot, x: Precise, rate: Any) -> Any:
+    """The eigenvalue with the largest real part."""
+    jacobian = precise_jacobian(partial(knot.precise_rates, rate=rate), x)[0]
     values, left, right = scipy.linalg.eig(jacobian.astype(float), left=True)
     k = values.real.argmax()
     # A two-sided Rayleigh quotient is wrong by the product of its vectors' errors.
     w, v = (np.array([mpmath.mpc(x) for x in each]) for each in (left[:, k].conj(), right[:, k]))
-    return (w @ jacobian @ v) / (w @ v), rate
+    return (w @ jacobian @ v) / (w @ v)

@@ -67,8 +67,10 @@ def growth(alpha: Floats, lengths: Floats) -> Growth | None:
         for law, clock in clocks.items():
             local = gained / np.diff(clock)
             rate = extrapolate(local)
-            tolerance = 0.2 if law == "logarithmic" else 0.02  # log(alpha) gets only as far as some hundreds
-            if max(rate.doubt, abs(local[0, -1] - rate.value) / 2) < tolerance * rate.value:
+            behind = abs(local[0, -1] - rate.value)
+            if law == "logarithmic":  # its corrections go as log(log(alpha))/log(alpha), which is no power
+                rate = Estimate(rate.value, max(rate.doubt, 2 * behind))
+            if max(rate.doubt, behind / 2) < (0.2 if law == "logarithmic" else 0.02) * rate.value:
                 return Growth(law, rate)
     return None
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import mpmath
 import numpy as np
 
-from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import FLOAT_DIGITS, Estimate, Floats, agreement, precise
 from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_paths import Path, Sample
-from protodyn.numerics.limit_roots import GUARD
+from protodyn.numerics.limit_rests import Site
+from protodyn.numerics.limit_roots import GUARD, precise_jacobian
 from protodyn.numerics.limit_tails import Growth, PowerLaw, extrapolate, growth, power_law
 
 Runs = tuple[list[Sample], list[Sample]]  # at the same times, the finer first
@@ -35,7 +35,7 @@ def trend(coarse: Path, fine: Path, digits: int) -> Ending | None:
         return None
     law = growth(alpha, lengths) if lengths[0, -1] > 1 else None
     if law is None:
-        return _creep(runs, digits, coarse.ending == "collapse")
+        return _creep(runs, coarse.ending == "collapse")
     if law.law == "logarithmic" and not (last.alpha > 1e100 and _keeps_escaping(last)):
         return None
     return _divergent(runs, law, digits)
@@ -84,7 +84,10 @@ def _outputs(runs: Runs) -> tuple[Floats, Floats]:
 def _divergent(runs: Runs, law: Growth, digits: int) -> Ending:
     last = runs[0][-1]
     first = error_index(last.chart.setting.process)
-    outputs = [extrapolate(each) for each in _outputs(runs)[1][first:]]
+    alpha, errors = _outputs(runs)
+    if growth(alpha, errors[first]):
+        return Ending("divergent", last.alpha, (*[Estimate()] * first, Estimate(math.inf, 0)), growth=law)
+    outputs = [extrapolate(each) for each in errors[first:]]
     # An error that has saturated no longer depends on the state, and so has more digits than the state.
     shaken = last.y * (1 + 1e-9 * np.random.default_rng(0).normal(size=len(last.y)))
     others = (runs[1][-1], runs[0][len(runs[0]) * 3 // 4], last._replace(y=shaken))
@@ -98,21 +101,29 @@ def _divergent(runs: Runs, law: Growth, digits: int) -> Ending:
     return Ending("divergent", last.alpha, known, growth=law, decay=error_decay(runs))
 
 
-def _creep(runs: Runs, digits: int, collapsed: bool) -> Ending | None:
+def _creep(runs: Runs, collapsed: bool) -> Ending | None:
     """A state that converges, but not to a simple root. A nudged run shows whether the start matters."""
     last = runs[0][-1]
     chart, first = last.chart, error_index(last.chart.setting.process)
-    outputs = [extrapolate(each) for each in _outputs(runs)[1]]
-    decay, size = error_decay(runs), max(1.0, last.length**2)
+    alpha, sampled = _outputs(runs)
+    outputs, size = [extrapolate(each) for each in sampled], max(1.0, last.length**2)
+    if any(not x.doubt < 1e-5 * size for x in outputs[:first]):
+        return None
     # Unless a schedule has frozen it, a state that merely seems to stand still may be in a Gaussian's tail.
-    if any(not x.doubt < 1e-5 * size for x in outputs[:first]) or (
-        chart.autonomous and not (decay or collapsed)
-    ):
+    if chart.autonomous and not collapsed and not any(power_law(alpha, each) for each in sampled):
         return None
     outputs[:first] = [x._replace(doubt=x.doubt + 1e-11 * size) for x in outputs[:first]]
     outputs[first:] = [x._replace(doubt=x.doubt + 1e-11 * abs(x.value)) for x in outputs[first:]]
-    ending = Ending("fixed point", last.alpha, tuple(outputs), decay=decay)
-    return replace(ending, note="a gap or a length shrinks to nothing" if collapsed else "")
+    ending = Ending("fixed point", last.alpha, tuple(outputs), decay=error_decay(runs))
+    if collapsed or not chart.autonomous:
+        return replace(ending, note="a gap or a length shrinks to nothing" * collapsed)
+    # The direction of approach is marginal, so only the others can say anything of stability.
+    site = Site(chart, last.y)
+    values = np.linalg.eigvals(precise_jacobian(site.rates, site.here)[0].astype(float))
+    values = np.sort_complex(
+        np.where(np.abs(values) < 1e-3 * max(np.abs(values).max(), 1e3 / last.alpha**0.5), 0, values)
+    )
+    return replace(ending, stable=False if values[-1].real > 0 else None, eigenvalues=tuple(values.round(4)))
 
 
 def with_dependence(ending: Ending, nudged: Ending | None) -> Ending | None:
@@ -129,8 +140,7 @@ def _keeps_escaping(sample: Sample) -> bool:
 
     A tail of the other class can take over at a distance that no float alpha reaches, and turn it back.
     """
-    chart: Chart
-    chart, y = sample.chart.moved(sample.y, None if sample.chart.system.process.attracts else 0)
+    chart, y = sample.chart.unanchored(sample.y)
     frame, T = chart.system.frame, chart.setting.T[chart.point]
     squares = chart.squares(y[None])[0][0]
     X, P = frame.unpack(y)

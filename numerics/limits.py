@@ -31,9 +31,15 @@ Result = TypeVar("Result")
 MAX_POINTS = 100_000
 _AT_REST = 1e-6  # a change this small while alpha doubles
 _MOST_ATTEMPTS = 8  # at refining
-_LABOURING = 12_000  # evaluations while alpha doubles: an oscillation, or rounding
+_MOST_RESTARTS = 20
+_AGES = 1e6
+_LABOURING = 5000  # evaluations while alpha doubles
 _POWERS_END = 2.0**60  # a power law is followed no further
 _WORKERS_START = 3.0  # seconds that other processes need to load and compile
+_SADDLE = (
+    "only an exact symmetry of the start holds the run at this saddle, and any simulation leaves it; "
+    "to leave it, give each unit its own nonzero R0 and Q0"
+)
 
 
 def each_point(
@@ -76,7 +82,8 @@ def _some_points(work: Callable[[Chart], Result], setting: Setting, points: rang
 
 def ending_of(chart: Chart, digits: int) -> Ending:
     """The end of one point's run."""
-    return _Search(chart, digits, *course(chart)).ending()
+    ending = _Search(chart, digits, *course(chart)).ending()
+    return replace(ending, note=_SADDLE) if ending.stable is False else ending
 
 
 @dataclass
@@ -85,6 +92,7 @@ class _Search:
     digits: int
     stops: Floats
     horizon: float
+    earlier: tuple[float, ...] = ()  # the times at which the clock was set back to zero
     attempts: int = 0
     rejected: Sample | None = None  # the last state that seemed at rest and was not
     saturated: bool = False
@@ -94,76 +102,76 @@ class _Search:
         return Path(self.chart, COARSE, self.stops, self.horizon)
 
     def ending(self) -> Ending:
-        path, seen, orbits = self.path, 0, set()
+        path, seen, examined = self.path, 2, set()
         if not self.chart.autonomous:  # a late pulse can change everything
-            seen = len(path.reach(self.horizon).samples) - 1
+            seen = max(seen, len(path.reach(self.horizon).samples) - 1)
         while True:
-            while 0 <= seen < len(path.samples):
+            while seen < len(path.samples):
+                before, sample = path.samples[seen - 1 : seen + 1]
                 seen += 1
-                if found := self._at_rest(seen):
+                slowing = sample.change <= before.change or sample.change < COARSE
+                if slowing and sample.change < _AT_REST and (found := self._at_rest(sample)):
                     return found
-            if path.ending or self._grows_steadily():
+            if path.ending or self._is_a_power():
                 return self._unsettled()
-            if path.idle > _LABOURING and len(path.samples) not in orbits:
-                orbits.add(len(path.samples))
-                if found := cycle(path):
+            # Hard work means an oscillation, or rounding at a root where the rates are not smooth.
+            if path.idle > _LABOURING and self.chart.autonomous and len(path.samples) not in examined:
+                examined.add(len(path.samples))
+                if found := self._stalled():
                     return found
             path.advance()
 
-    def _finer(self, alpha: float) -> Path:
-        return Path(self.chart, FINE, self.stops, self.horizon).reach(alpha)
+    def _stalled(self) -> Ending | None:
+        now = self.path.now
+        if now.chart.speed(now.y) * now.alpha < 10 * REACH and (found := self._at_rest(now)):
+            return found
+        return cycle(self.path) if self.path.idle > _LABOURING else None
 
-    def _finer_sample(self, alpha: float) -> Sample | None:
-        return next((sample for sample in self._finer(alpha).samples if sample.alpha == alpha), None)
+    def _is_a_power(self) -> bool:
+        """Whether the run follows a power of alpha, and has gone far enough or as far as rounding lets it."""
+        path = self.path
+        if len(path.samples) < 20:
+            return False
+        lengths, changes = np.log2([(sample.length, sample.change) for sample in path.samples[-9:]]).T
+        far = path.alpha >= _POWERS_END or path.idle > _LABOURING
+        if -4 < np.diff(changes).min() <= np.diff(changes).max() < -0.1:
+            return far or bool(path.samples[-1].change < 100 * COARSE)
+        return far and bool(np.diff(lengths).min() > 0.04 and lengths[-1] > 0)
 
-    def _grows_steadily(self) -> bool:
-        """Whether the run is a power law that has gone far enough, or as far as rounding lets it."""
-        lengths = np.log2([sample.length for sample in self.path.samples[-9:]])
-        far = self.path.alpha >= _POWERS_END or (self.path.idle > _LABOURING and self.path.alpha > 2.0**20)
-        return far and len(lengths) == 9 and np.diff(lengths).min() > 0.04 and lengths[-1] > 0
-
-    def _at_rest(self, count: int, change: float = _AT_REST) -> Ending | None:
+    def _at_rest(self, sample: Sample) -> Ending | None:
         """The root that the run has reached by this sample, unless it then leaves it."""
-        if count < 3 or self.attempts >= _MOST_ATTEMPTS:
-            return None
-        before, sample = self.path.samples[count - 2 : count]
-        slowing = sample.change <= before.change or sample.change < COARSE
-        if not (sample.change < change and slowing):
-            return None
-        if (
-            self.rejected
-            and _distance(sample, self.rejected) < REACH
-            and sample.alpha < self.rejected.alpha * 1e6
-        ):
+        last = self.rejected
+        tried = last and _distance(sample, last) < REACH and sample.alpha < 1e6 * last.alpha
+        if tried or self.attempts >= _MOST_ATTEMPTS or self._creeps(sample):
             return None
         self.attempts, self.rejected = self.attempts + 1, sample
         try:
-            found = rest(sample, self.digits, partial(self._finer_sample, sample.alpha))
+            found = rest(sample, self.digits, lambda: self.path.finer(self.chart).reach(sample.alpha).now)
         except Saturated:
             self.saturated = True
             return None
         if found and not self.chart.autonomous:
-            found = replace(found, decay=error_decay(common(self.path, self._finer(sample.alpha))))
-        return found if found is None or found.stable else self._at_saddle(count, found)
+            runs = common(self.path, self.path.finer(self.chart).reach(sample.alpha))
+            found = replace(found, decay=error_decay(runs))
+        return found if found is None or found.stable else self._at_saddle(sample, found)
 
-    def _at_saddle(self, count: int, saddle: Ending) -> Ending | None:
+    def _creeps(self, sample: Sample) -> bool:
+        """Whether changes shrink by a steady factor as alpha doubles. Near a simple root the factor is squared."""
+        changes = [each.change for each in self.path.samples if each.alpha <= sample.alpha][-4:]
+        factors = np.diff(np.log2(changes))
+        steady = len(factors) == 3 and -4 < factors.min() <= factors.max() < -0.1
+        return bool(steady and self.chart.autonomous)
+
+    def _at_saddle(self, sample: Sample, saddle: Ending) -> Ending | None:
         """The saddle, if the run stays there or if only rounding takes it away."""
-        sample, rate = self.path.samples[count - 1], max(value.real for value in saddle.eigenvalues)
-        note = (
-            "it is unstable, and only an exact symmetry of the start holds the run there, so any simulation "
-        )
-        saddle = replace(
-            saddle, note=note + "leaves it; to leave it, give each unit its own nonzero R0 and Q0"
-        )
+        rate = max(value.real for value in saddle.eigenvalues)
         if not (self.chart.autonomous and rate > 0):
             return saddle
-        # Long implicit steps would damp what grows, so both runs wait at the saddle in short ones.
-        times = sample.alpha + np.arange(1, 81) / rate
-        departures = []
-        for path in (Path(self.chart, tolerance, self.stops) for tolerance in (COARSE, FINE)):
-            path.reach(sample.alpha / 2)
+        # Long implicit steps would damp what grows, so two runs wait at the saddle in short ones.
+        times, departures = sample.alpha + np.arange(1, 81) / rate, []
+        for tolerance in (COARSE, FINE):
+            path, left = Path(self.chart, tolerance, self.stops).reach(sample.alpha / 2), None
             path.horizon, path.ending, first = math.inf, "", len(path.samples)
-            left = None
             while not (left or path.ending) and path.alpha < times[-1]:
                 path.advance(times[times > path.alpha], longest_step=0.5 / rate)
                 left = next((each for each in path.samples[first:] if _distance(each, sample) > REACH), None)
@@ -171,44 +179,57 @@ class _Search:
         coarse, fine = departures
         if coarse is None or fine is None or _distance(coarse, fine) > _distance(coarse, sample) / 2:
             return saddle
-        self.path.rewind(count - 1)
-        while not self.path.ending and self.path.alpha < 2 * coarse.alpha:
-            self.path.advance(np.array([2 * self.path.samples[-1].alpha]), longest_step=0.5 / rate)
-        return None
+        return self._anew(fine)
+
+    def _anew(self, sample: Sample) -> Ending | None:
+        """The end of the run from this state, with the clock set back to zero."""
+        if len(self.earlier) >= _MOST_RESTARTS:
+            return None
+        chart = replace(sample.chart, family={}, origin=sample.y)
+        found = _Search(chart, self.digits, self.stops, self.horizon, (*self.earlier, sample.alpha)).ending()
+        return replace(found, alpha=found.alpha + sample.alpha)
 
     def _unsettled(self) -> Ending:
         path = self.path
-        if path.ending == "singular":
-            return self._singular()
         self.rejected, self.attempts = None, 0
-        if path.ending == "work" and (found := self._at_rest(len(path.samples), REACH) or cycle(path)):
+        if path.ending in ("work", "singular") and self.chart.autonomous and (found := self._stalled()):
             return found
         end = path.samples[-1].alpha if path.samples else 0.0
-        found = None if self.saturated and path.samples[-1].change < _AT_REST else self._trend(path, end)
+        found = None if self._frozen() else trend(path, path.finer(self.chart).reach(end), self.digits)
         if found and found.kind != "divergent":
-            nudged = Path(self.chart, COARSE, self.stops, self.horizon, nudged=True).reach(end)
-            found = with_dependence(found, self._trend(nudged, end))
+            nudged = Path(self.chart, COARSE, self.stops, self.horizon, path.patience, nudged=True).reach(end)
+            fine = path.finer(self.chart, nudged=True).reach(end)
+            found = with_dependence(found, trend(nudged, fine, self.digits))
+        if found is None and path.ending in ("singular", "collapse"):
+            return self._singular()
         return found or Ending("undetermined", path.alpha, note=self._seen())
 
-    def _trend(self, path: Path, end: float) -> Ending | None:
-        fine = Path(self.chart, FINE, self.stops, self.horizon, nudged=path.nudged).reach(end)
-        return trend(path, fine, self.digits)
+    def _frozen(self) -> bool:
+        return self.saturated and self.path.samples[-1].change < _AT_REST
 
     def _singular(self) -> Ending:
-        path = self.path
-        length = math.sqrt(np.abs(path.chart.squares(path.y[None])[0]).max())
-        if length > 1e3 and length > 100 * (path.samples[-1].length if path.samples else 0):
-            note = f"the weights run off to infinity at alpha = {path.alpha:.6g}"
-            return Ending("divergent", path.alpha, growth=Growth("finite time", Estimate()), note=note)
-        raise ProtodynError(diagnosis(path.chart.system, path.chart.values, STUCK, path.alpha, path.y))
+        path, now = self.path, self.path.now
+        alpha = sum(self.earlier) + now.alpha
+        if now.length > 1e3 and now.length > 100 * (path.samples[-1].length if path.samples else 0):
+            note = f"the weights run off to infinity at alpha = {alpha:.6g}"
+            return Ending("divergent", now.alpha, growth=Growth("finite time", Estimate()), note=note)
+        # A unit that returns after ages does so in less time than the rounding of alpha.
+        if (
+            now.alpha > _AGES
+            and self.chart.autonomous
+            and path.ending == "singular"
+            and (found := self._anew(now))
+        ):
+            return found
+        raise ProtodynError(diagnosis(now.chart.system, now.chart.values, STUCK, alpha, now.y))
 
     def _seen(self) -> str:
         """What a run that established nothing looked like."""
         path, index = self.path, error_index(self.chart.setting.process)
         with mpmath.workdps(30):
             error = float(path.chart.precise_outputs(path.alpha, path.y)[index])
-        seen = f"at alpha = {path.alpha:.3g} the error was {error:.6g}"
-        if self.saturated and path.samples[-1].change < _AT_REST:
+        seen = f"at alpha = {sum(self.earlier) + path.alpha:.3g} the error was {error:.6g}"
+        if self._frozen():
             return f"{seen}, and a unit was so far from the data that it all but stood still; start it nearer"
         if len(path.samples) > 1:
             before, last = path.samples[-2:]
