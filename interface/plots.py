@@ -12,6 +12,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 
 from protodyn import ProtodynError
+from protodyn.curves import Curve
 from protodyn.plot_series import Quantity, Series, entry_of, quantities, rule_name, series_of, swept, symbol
 from protodyn.style import COLOURS, axes_or_new
 
@@ -37,13 +38,19 @@ def plot(
     "R_++", or "paths" for the plane of the first two B_m. With `at`, the values at that time are drawn
     against the swept parameters, as a line for one and a heat map for two; a large grid gets a heat map
     of its last time unasked. `label` names each result. A simulation brings its theory's curve unless
-    `theory` is false. Other keywords go to matplotlib.
+    `theory` is false. Other keywords go to matplotlib. A sweep of limits or of stopping times has no
+    time axis, and is always drawn against its parameters.
     """
     if not results or not all(hasattr(result, "setting") and hasattr(result, "R") for result in results):
-        raise ProtodynError("plot takes one or more curves or simulations, as in plot(first, second)")
+        raise ProtodynError("plot takes curves, simulations or sweeps of limits, as in plot(first, second)")
     labels = [label] * len(results) if label is None or isinstance(label, str) else list(label)
     if len(labels) != len(results):
         raise ProtodynError(f"there are {len(results)} results but {len(labels)} labels; give one for each")
+    timeless = not all(isinstance(result, Curve) for result in results)
+    if timeless and (show in ("paths", "class_errors", "quantization_error") or not results[0].setting.shape):
+        raise ProtodynError("a limit or a stop is drawn as its error or overlaps against a swept parameter")
+    if timeless and at is None and any(isinstance(result, Curve) for result in results):
+        raise ProtodynError("to draw curves beside limits, give at=, the time at which to take the curves")
     if show == "paths":
         if any(result.setting.process.M < 2 for result in results):
             raise ProtodynError('paths need a plane of two vectors B; try show="overlaps"')
@@ -51,9 +58,10 @@ def plot(
     shown = [quantities(result.setting.process, show) for result in results]
     grid = [size for size in results[0].setting.shape if size > 1]
     large = len(grid) == 2 and min(grid) > 2 and grid[0] * grid[1] > MAX_LEGEND
+    large = large and not timeless
     if at is None and large and len(results) == len(shown[0][1]) == 1 and len(swept(results[0].setting)) == 2:
         at = results[0].alpha[-1]
-    if at is not None:
+    if at is not None or timeless:
         return _against_sweep(results, labels, shown, at, ax, style)
     ax = _against_time(_series(results, labels, theory), show, axes_or_new(ax), style)
     ax.set(xlabel=_time_label(results), ylabel=shown[0][0])
@@ -226,21 +234,23 @@ def _against_sweep(
     results: Sequence[Any],
     labels: Sequence[str | None],
     shown: Sequence[tuple[str, dict[str, Quantity]]],
-    at: float,
+    at: float | None,
     ax: Axes | None,
     style: Mapping[str, Any],
 ) -> Axes:
     sweeps = [_sweep_axes(result.setting) for result in results]
-    times = [_index_of(at, result.alpha) for result in results]
-    title = f"{shown[0][0]} at {_time_label(results)} = {at:g}"
+    times = [
+        (..., _index_of(at, r.alpha)) if at is not None and isinstance(r, Curve) else ... for r in results
+    ]
+    title = shown[0][0] + ("" if ... in times else f" at {_time_label(results)} = {at:g}")
     if len(results) == len(shown[0][1]) == 1 and len(sweeps[0]) == 2:
         (read,) = shown[0][1].values()
-        values = read(getattr(results[0], "mean", results[0]))[..., times[0]]
+        values = np.asarray(read(getattr(results[0], "mean", results[0])), float)[times[0]]
         return _heat_map(axes_or_new(ax), sweeps[0], np.squeeze(values), title, style)
     if any(len(sweep) != 1 or sweep.keys() != sweeps[0].keys() for sweep in sweeps):
         raise ProtodynError(
-            "at= draws results that all sweep the same one parameter, or a heat map of one quantity of "
-            "one result that sweeps a grid of two; sweep accordingly, or leave at= out"
+            "a plot against parameters needs results that all sweep the same one parameter, or for a heat "
+            "map, one quantity of one result that sweeps a grid of two; sweep accordingly"
         )
     ax = axes_or_new(ax)
     for result, label, (_, parts), sweep, time in zip(results, labels, shown, sweeps, times, strict=True):
@@ -248,11 +258,12 @@ def _against_sweep(
         order = np.argsort(x)
         for part, read in parts.items():
             look = _look(_drawn(ax)) | dict(style)
-            called = rule_name(result.setting.process) + ", simulated" * hasattr(result, "standard_error")
+            kind = "" if type(result) is Curve else f", {type(result).__name__.lower()}"
+            called = rule_name(result.setting.process) + kind
             look["label"] = _visible(f"{label or called} {part}".strip())
-            y = read(getattr(result, "mean", result))[..., time].ravel()[order]
+            y = np.asarray(read(getattr(result, "mean", result)), float)[time].ravel()[order]
             if hasattr(result, "standard_error"):
-                errors = np.nan_to_num(read(result.standard_error)[..., time].ravel()[order])
+                errors = np.nan_to_num(read(result.standard_error)[time].ravel()[order])
                 line = ax.errorbar(x[order], y, errors, **{"markersize": 4, **look, "linestyle": ""}).lines[0]
             else:
                 (line,) = ax.plot(x[order], y, **{**look, "marker": style.get("marker", "")})

@@ -181,9 +181,10 @@ def _standard_error(values: Array, axis: int) -> Array:
 class _Statistic(Curve):
     """A statistic over the runs. Errors are worked out only when asked for, as they may need sampling."""
 
-    def __init__(self, simulation: Simulation, statistic: Callable[[Array], Array]) -> None:
+    def __init__(self, simulation: Simulation, statistic: Callable[[Array], Any]) -> None:
         self.setting, self.alpha, self.failures = simulation.setting, simulation.alpha, simulation.failures
-        self._simulation, self._statistic = simulation, statistic
+        self._simulation = simulation
+        self._statistic: Callable[[Array], Array] = statistic
         self.R, self.Q = statistic(simulation.R), statistic(simulation.Q)
 
     @cached_property

@@ -55,6 +55,14 @@ def test_a_grid_becomes_a_heat_map_with_each_parameter_on_its_own_axis(ax):
     assert np.array_equal(ax.collections[0].get_array(), curve.error[::-1, :, -1].T)
 
 
+def test_limits_and_curves_are_drawn_against_their_swept_parameter(ax):
+    limit, curve = LVQ1.limit(digits=5, eta=[1, 0.5]), LVQ1.curve(5, eta=[1, 0.5])
+    plot(limit, curve, ax=ax, at=2.5)
+    assert legend(ax) == ["LVQ1, limit", "LVQ1"]
+    assert ax.lines[0].get_xydata().tolist() == [[0.5, limit.error[1]], [1, limit.error[0]]]
+    assert ax.lines[1].get_ydata().tolist() == curve.error[::-1, 100].tolist()
+
+
 @pytest.mark.parametrize("suffix", ["pdf", "svg", "png"])
 def test_odd_names_stay_text_in_every_format(tmp_path, suffix):
     curve = derive("S*sigma*winner*a_b_c*alpha_dot").curve(1, a_b_c=[1, 2], alpha_dot=[1, 3])
