@@ -41,6 +41,8 @@ class System:
         pull = L * derived.pull * sympy.diag(Matrix(frame.inverse), sympy.eye(M))
         diffusion = L * derived.diffusion * L.T
         steps = self._in_frame(derived.uses.items())
+        if derived.edges and not self.process.attracts and K + M > 2:
+            steps = self._kept_apart(steps)
         if self.process.attracts or K == 1:
             # The large and opposite pulls of two close prototypes cancel here, exactly.
             uses = set(derived.uses)
@@ -81,8 +83,22 @@ class System:
         # The error rate sees the boundary's place in units of the narrowest cluster's deviation.
         narrowest = reduce(Smaller, dict.fromkeys(source.variance for source in self.process.sources))
         sharpness = named(Matrix([Smaller(S.One, 3 * sympy.sqrt(narrowest))]), "sharpness", steps)[0]
-        scales = (sharpness * Smaller(size, 1 + abs(x) / 8) for size, x in zip(natural, frame.state, strict=True))
+        scales = (
+            sharpness * Smaller(size, 1 + abs(x) / 8) for size, x in zip(natural, frame.state, strict=True)
+        )
         return self._program(steps, scales)
+
+    def _kept_apart(self, steps: list[Step]) -> list[Step]:
+        """The averages as if no unit came within an angle of 1e-5 of the teachers' plane.
+
+        Nearer than that, rounding swamps the averages of a kinked activation. This floors the error near 1e-10.
+        """
+        P, planar = self.frame.P, self.frame.planar
+        first: list[Step] = []
+        floored = [sympy.sqrt(P[k, k] ** 2 + (planar[k, k] / 10**10) ** 2) for k in range(self.process.K)]
+        apart = dict(zip(P.diagonal(), named(Matrix(floored), "apart", first), strict=True))
+        change = cache(lambda expression: expression.xreplace(apart))
+        return first + [(symbol, changed(value, change)) for symbol, value in steps]
 
     def _program(self, steps: Iterable[Step], outputs: Iterable[Expr]) -> Program:
         program = Program(self.frame.state, self.process.parameters, tuple(steps), tuple(outputs))
