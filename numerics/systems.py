@@ -34,14 +34,27 @@ class System:
 
     @cached_property
     def rates(self) -> Program:
-        """The derivative of the state."""
+        """The derivative of the state, for floats."""
+        return self._rates(apart=True) if self._kinked else self.exact_rates
+
+    @cached_property
+    def exact_rates(self) -> Program:
+        """The same with no floor under any angle, for work in high precision."""
+        return self._rates(apart=False)
+
+    @property
+    def _kinked(self) -> bool:
+        process = self.process
+        return bool(derivation(process).edges) and not process.attracts and process.K + process.M > 2
+
+    def _rates(self, apart: bool) -> Program:
         frame, K, M = self.frame, self.process.K, self.process.M
         derived = derivation(self.process)
         L = Matrix(frame.L)
         pull = L * derived.pull * sympy.diag(Matrix(frame.inverse), sympy.eye(M))
         diffusion = L * derived.diffusion * L.T
         steps = self._in_frame(derived.uses.items())
-        if derived.edges and not self.process.attracts and K + M > 2:
+        if apart:
             steps = self._kept_apart(steps)
         if self.process.attracts or K == 1:
             # The large and opposite pulls of two close prototypes cancel here, exactly.
@@ -91,7 +104,7 @@ class System:
     def _kept_apart(self, steps: list[Step]) -> list[Step]:
         """The averages as if no unit came within an angle of 1e-5 of the teachers' plane.
 
-        Nearer than that, rounding swamps the averages of a kinked activation. This floors the error near 1e-10.
+        Any nearer, rounding swamps the averages of a kinked activation. This floors the error near 1e-10.
         """
         P, planar = self.frame.P, self.frame.planar
         first: list[Step] = []
