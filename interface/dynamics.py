@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 def derive(rule: str | Model | None = None, model: Model | str | os.PathLike[str] | None = None) -> Dynamics:
     """The dynamics of a rule, given as text or as a catalogue name.
 
-    `model` is `Clusters(...)`, `Student(...)` or the path of a TOML file. Without it, a rule in h, b and sigma
-    is for a single student, and any other for the paper's two clusters. A `committee(...)` needs no rule.
+    `model` is `Clusters(...)`, `Student(...)` or the path of a TOML file. Without it, a rule in h, b and
+    sigma is for a single student, and any other for the paper's clusters. A `committee(...)` needs no rule.
     """
     process = bind(rule, model)
     if not process.attracts or process.K <= MAX_PROTOTYPES:  # a larger system can still be simulated
@@ -148,7 +148,7 @@ class Dynamics:
         parameters: Mapping[str, Any] | None = None,
         **values: Any,
     ) -> Limit:
-        """Where the run from this start ends as alpha -> infinity, to as many of `digits` as are confirmed."""
+        """Where this start ends as alpha -> infinity, to as many of `digits` as are confirmed."""
         from protodyn.limits import limit_of
 
         return limit_of(self._settle(parameters, values), digits, executor)

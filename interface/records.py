@@ -44,11 +44,9 @@ def swept_table(setting: Setting, columns: Mapping[str, Any], shape: Sequence[in
         if np.ndim(setting.arguments[str(x)])
     }
     space = setting.process.space
-    for name, symbols, start in (("R0", space.R, lambda: setting.R0), ("Q0", space.Q, lambda: setting.Q0)):
+    for name, symbols, start in (("R0", space.R, setting.R0), ("Q0", space.Q, setting.Q0)):
         if np.ndim(setting.arguments.get(name, 0)) > 2:
-            swept |= {
-                f"{x}(0)": start()[:, i // symbols.cols, i % symbols.cols] for i, x in enumerate(symbols)
-            }
+            swept |= {f"{x}(0)": start[:, i // symbols.cols, i % symbols.cols] for i, x in enumerate(symbols)}
     repeats = int(np.prod(shape))
     table = {name + " (parameter)" * (name in columns): np.repeat(x, repeats) for name, x in swept.items()}
     return table | {name: np.broadcast_to(x, (*setting.shape, *shape)).ravel() for name, x in columns.items()}

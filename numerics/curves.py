@@ -1,7 +1,7 @@
 """Learning curves to a stated accuracy, for one point or a sweep.
 
-A short, small run is accurate once its steps are, with a margin. Any other run can gather or amplify
-error, so it is repeated with finer steps until two passes agree.
+A short run whose lengths stay small, and never shrink far, is accurate once its steps are, with a margin. Any
+other run can gather or amplify error, so it is repeated with finer steps until two passes agree.
 """
 
 import numbers
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from protodyn import ProtodynError
 from protodyn.numerics.failures import diagnosis, require_no_tie
-from protodyn.numerics.integrator import ALPHA, PEAK, STATUS, STEPS, WRITTEN
+from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, SHRUNK, STATUS, STEPS, WRITTEN
 from protodyn.numerics.parallel import cores, map_tasks
 from protodyn.numerics.runs import Job, Pass, compiled, lanes_for, run
 from protodyn.numerics.setting import Setting
@@ -26,7 +26,9 @@ Array = NDArray[np.float64]
 
 MAX_NUMBERS = 10**9  # in a result: points x times x outputs
 _MARGIN = 8  # between the accuracy asked for and the tolerance of a step
-_SHORT, _SMALL = 400, 100.0  # the most steps, and the largest coordinate, of a run that needs no second pass
+_SMALL = 100.0  # the largest coordinate that costs no digits
+_TRUSTED = np.full(REPORT, np.inf)  # the most that the report of a run with no second pass may say
+_TRUSTED[[STATUS, STEPS, PEAK, SHRUNK]] = 0, 400, _SMALL, 0
 _FINER, _FINEST = 30, 1e-15
 _NO_STOPS = np.empty(0)
 
@@ -82,20 +84,20 @@ def _solve_part(
     """Some consecutive points, written into their rows of `outputs`. Failures count from the first."""
     setting = job.setting
     system = system_of(setting)
-    done = run(job, system, part, tolerance / _MARGIN, lanes, None if outputs is None else outputs[part])
-    worst = done.report[0] if len(done.report) == 1 else done.report.max(axis=0)
-    if not (worst[STATUS] or worst[STEPS] > _SHORT or worst[PEAK] > _SMALL or setting.process.twins):
+    # Twins part from a near tie, which amplifies error, so their first pass only serves to check the second.
+    step = tolerance if setting.process.twins else tolerance / _MARGIN
+    done = run(job, system, part, step, lanes, None if outputs is None else outputs[part])
+    doubtful = done.report > _TRUSTED
+    if not (setting.process.twins or doubtful.any()):
         return Solution(done.results, {})
 
-    report = done.report
-    doubtful = (report[:, STATUS] > 0) | (report[:, STEPS] > _SHORT) | (report[:, PEAK] > _SMALL)
-    rows = np.flatnonzero(doubtful | bool(setting.process.twins))
+    rows = np.flatnonzero(doubtful.any(axis=1) | bool(setting.process.twins))
     anchors = _anchors(system, done, rows)
-    failures = {}
+    failures: dict[int, str] = {}
     for anchor in np.unique(anchors):
         chosen = rows[anchors == anchor]
         other = system_of(setting, int(anchor))
-        failures |= _confirm(job, other, part.start, chosen, done.results, tolerance, lanes)
+        failures |= _confirm(job, other, part.start, chosen, done.results, tolerance, step, lanes)
     return Solution(done.results, failures)
 
 
@@ -112,20 +114,27 @@ def _anchors(system: System, done: Pass, rows: NDArray[np.intp]) -> NDArray[np.i
 
 
 def _confirm(
-    job: Job, system: System, first: int, rows: NDArray[np.intp], results: Array, tolerance: float, lanes: int
+    job: Job,
+    system: System,
+    first: int,
+    rows: NDArray[np.intp],
+    results: Array,
+    tolerance: float,
+    step: float,
+    lanes: int,
 ) -> dict[int, str]:
-    """Improve these rows of `results` until a finer pass no longer changes them."""
-    failures, step = {}, tolerance / _MARGIN
+    """Improve these rows of `results`, made at the tolerance `step`, until a finer pass leaves them be."""
+    failures = {}
     while len(rows):
-        step = max(step / _FINER, _FINEST)
+        # A finer pass is some 30 times nearer the truth than to the last, but rounding soon eats into that.
+        allowed, step = max(tolerance, 8 * step), max(step / _FINER, _FINEST)
         finer = run(job, system, first + rows, step, lanes)
         with np.errstate(all="ignore"):
             change = (np.abs(finer.results - results[rows]) / np.maximum(1, np.abs(finer.results))).max(
                 axis=1
             )
         lost = np.isnan(change) & np.isfinite(finer.results).all(axis=1)
-        # The finer pass is some 30 times nearer the truth than it is to the last.
-        unsure = (change > 5 * tolerance) | lost
+        unsure = (change > allowed) | lost
         results[rows] = finer.results
         hopeless = (finer.report[:, STATUS] > 0) & np.isinf(finer.report[:, STEPS])  # LSODA failed too
         again = unsure.any(axis=1) & ~hopeless & (step > _FINEST)
@@ -138,7 +147,7 @@ def _confirm(
             results[rows[i], :, at:] = np.nan
             if unsure[i, at] and not report[STATUS]:
                 failures[int(rows[i])] = (
-                    f"from alpha = {job.times[at]:.6g} this curve is too sensitive to confirm to {tolerance:g} "
+                    f"from alpha = {job.times[at]:.6g} this curve is too sensitive to confirm "
                     f"(two passes differ by up to {np.nanmax(change[i], initial=0):.1g}); "
                     "pass a looser tolerance, or end it earlier"
                 )

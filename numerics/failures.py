@@ -44,25 +44,23 @@ def require_no_tie(setting: Setting) -> None:
 def diagnosis(system: System, values: Array, status: float, alpha: float, y: Array) -> str:
     """What stopped a run at the state y."""
     where = f"alpha = {alpha:.6g}"
-    if status == STIFF and np.abs(y).max() < 1e290:  # just below overflow, the steps only creep
-        return (
-            f"the run needs too many steps: it reached {where}; ask for an earlier end or a looser tolerance"
-        )
     if not np.abs(y).max() < 1e40:
         return f"the curve overflows at {where}; end it earlier, or ask limit() how it diverges"
     if alpha == 0 and not np.isfinite(kernel(system).rates(0.0, y, values)).all():
-        return "the equations are not finite at the start; check for a parameter that is zero or of the wrong sign"
+        return "the equations are not finite at the start; look for a parameter that is zero or negative"
     frame = system.frame
     X, P = frame.unpack(y)
     gram = P + X @ X.T
     if system.process.attracts:
         rows = frame.inverse[:, None] - frame.inverse[None, :]
         gaps = np.einsum("kli,ij,klj->kl", rows, gram, rows)[np.triu_indices(system.process.K, 1)]
-        if (gaps < 1e-14 * max(1, np.trace(gram))).any():
+        if (gaps < 1e-14 * np.clip(np.trace(gram), 1, 100)).any():
             remedy = "a finite eta keeps them apart" if system.process.small_rate else "end the curve earlier"
             return f"the prototypes collide at {where}; {remedy}"
+    if status == STIFF:
+        return f"the run needs too many steps: it reached {where}; end it earlier, or loosen the tolerance"
     if np.abs(y).max() > 1e6:
-        return f"the curve diverges too fast to follow at {where}, with overlaps of {np.abs(y).max():.0e}; lower eta"
+        return f"the curve overflows or diverges too fast to follow at {where}; end it earlier, or lower eta"
     if np.trace(gram) < 1e-14:
         return f"the weights shrink to nothing at {where}; end the curve earlier"
-    return f"the equations become singular at {where}; end the curve earlier, or check the rule and schedules there"
+    return f"the equations become singular at {where}; end the curve earlier, or check the schedules there"

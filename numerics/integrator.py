@@ -19,11 +19,17 @@ Array = NDArray[np.float64]
 
 FINISHED, STIFF, STUCK = 0, 1, 2
 # The columns of the report on each point. PEAK is about the largest coordinate at any output.
-STATUS, ALPHA, STEPS, PEAK, WRITTEN, REPORT = range(6)
+STATUS, ALPHA, STEPS, PEAK, SHRUNK, WRITTEN, REPORT = range(7)
 
-_PATIENCE = 1000  # steps before a run may be called stiff
-_HORIZON = 30_000  # it is then, if the end is this many steps away
+_REVIEW = 2048  # steps between reviews of a run's progress
+_HORIZON = 60  # a run is called stiff if, at the pace since the last, its end is this many reviews away
 _MOST_STEPS = 1_000_000
+
+
+@inlined
+def _unwarped(passed: float, warp: float) -> float:
+    """The fraction of a step at which this fraction of its time has passed."""
+    return 2 * passed / (1 - warp + math.sqrt((1 - warp) ** 2 + 4 * warp * passed) + 1e-300)
 
 
 @inlined
@@ -31,12 +37,11 @@ def _record(clock: Any, work: Any, times: Array, kept: Array) -> None:
     """Interpolate the states at the output times that the last step passed."""
     for lane in range(len(clock.now)):
         while clock.due[lane] <= clock.now[lane] and clock.miss[lane] == 0:
-            column = clock.column[lane]
-            theta = (clock.due[lane] - clock.began[lane]) / (clock.h[lane] + 1e-300)
-            i = 0
-            while i < len(work):
+            column, warp = clock.column[lane], clock.warp[lane]
+            passed = (clock.due[lane] - clock.began[lane]) / (clock.h[lane] + 1e-300)
+            theta = _unwarped(passed, warp) if warp > 0 else passed
+            for i in range(len(work)):
                 kept[lane, np.uint64(column), i] = between(work, i, lane, theta)
-                i += 1
             clock.column[lane] = column + 1
             clock.due[lane] = times[np.uint64(column + 1)] if column + 1 < len(times) else math.inf
 
@@ -122,12 +127,14 @@ def integrator(lanes: int) -> Any:
             # A new point first takes a step of length 0, which yields its rates and its outputs at alpha = 0.
             for lane in range(lanes if running < lanes and taken < points else 0):
                 if clock.point[lane] < 0 and taken < points:
-                    clock.now[lane] = clock.wish[lane] = clock.stop[lane] = 0.0
-                    clock.steps[lane] = clock.column[lane] = 0
+                    clock.now[lane] = clock.wish[lane] = clock.stop[lane] = clock.age[lane] = 0.0
+                    clock.reviewed[lane] = 0.0
+                    clock.steps[lane] = clock.column[lane] = clock.shrunk[lane] = 0
                     clock.point[lane], clock.next_stop[lane] = taken, spans[taken, 0]
                     clock.earlier[lane], clock.due[lane] = 1e-4, times[0]
                     for i in range(n):
-                        work[i].y[lane], work[i].k[0, lane] = states[taken, i], 0.0
+                        work[i].y[lane] = states[taken, i]
+                        work[i].rate[lane] = work[i].largest[lane] = 0.0
                     for i in range(parameters.shape[1]):
                         x[at(1 + n + i, lane, clock)] = parameters[taken, i]
                     taken, running = taken + 1, running + 1
@@ -138,28 +145,35 @@ def integrator(lanes: int) -> Any:
             for lane in range(lanes):
                 now, tried = clock.now[lane], clock.steps[lane]
                 stuck = clock.wish[lane] <= TICK * now + 1e-280
-                if not ((clock.point[lane] >= 0) & (stuck | (now == clock.stop[lane]) | (tried > _PATIENCE))):
+                if not (
+                    (clock.point[lane] >= 0) & (stuck | (now == clock.stop[lane]) | (tried % _REVIEW == 0))
+                ):
                     continue
                 p, column = clock.point[lane], clock.column[lane]
                 if tried == 1 and clock.miss[lane] == 0:
-                    first = end
+                    age = end  # the time in which the quickest coordinate changes by its scale
                     for i in range(n):
-                        first = min(
-                            first,
-                            0.03 * out[at(n + i, lane, clock)] / (abs(out[at(i, lane, clock)]) + 1e-300),
+                        age = min(
+                            age,
+                            out[at(n + i, lane, clock)] / (abs(out[at(i, lane, clock)]) + 1e-300),
                         )
-                    clock.wish[lane], stuck = max(first, 1e-30 * end), False
+                    clock.age[lane], clock.wish[lane], stuck = age, max(0.1 * age, 1e-30 * end), False
                 next_stop = clock.next_stop[lane]
                 if now == clock.stop[lane]:
                     clock.stop[lane] = stops[next_stop] if next_stop < spans[p, 1] else end
                     clock.next_stop[lane] += 1
-                spent = tried - 50 * (next_stop - spans[p, 0])
-                far = clock.stop[lane] - now > _HORIZON * clock.wish[lane]
-                stiff = spent > _MOST_STEPS or (spent > _PATIENCE and far)
+                stiff = False
+                if tried % _REVIEW == 0:
+                    far = clock.stop[lane] - now > _HORIZON * (now - clock.reviewed[lane])
+                    stiff = far or tried > _MOST_STEPS + 50 * (next_stop - spans[p, 0])
+                    clock.reviewed[lane] = now
+                for i in range(n):  # at the edge of overflow, steps would shrink and grow for ever
+                    stuck |= abs(work[i].y[lane]) > 1e300
                 if column < len(times) and not stuck and not stiff:
                     continue
                 report[p, STATUS] = FINISHED if column == len(times) else STUCK if stuck else STIFF
                 report[p, ALPHA], report[p, STEPS], report[p, WRITTEN] = now, tried, column
+                report[p, SHRUNK] = clock.shrunk[lane]
                 for i in range(n):
                     states[p, i] = work[i].y[lane]
                 report[p, PEAK] = _observe(

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+import sympy
 from numba import types
 from numpy.typing import ArrayLike, NDArray
 
@@ -23,7 +24,7 @@ from protodyn.numerics.tables import tabled
 from protodyn.theory.functions import GaussianIntegral
 
 LANES = 32
-_MOST_UNROLLED = 60  # steps and outputs; beyond it, compiling takes longer than it saves
+_MOST_UNROLLED = 4000  # operations; beyond it, compiling takes longer than it saves
 
 _SIGNATURE = types.void(types.CPointer(types.float64), types.CPointer(types.float64))
 ADDRESS = types.ExternalFunctionPointer(_SIGNATURE, get_pointer=int)
@@ -33,11 +34,14 @@ _compiled: dict[str, Any] = {}
 _lock = threading.Lock()
 
 
+@lru_cache(maxsize=1024)
 def unrolls(program: Program) -> bool:
     """Whether the program is small and plain enough to be written out, and so to fill several lanes."""
-    values = (value.average.expression if isinstance(value, Use) else value for _, value in program.steps)
-    small = len(program.steps) + len(program.outputs) <= _MOST_UNROLLED and len(program.state) < 12
-    return small and not any(value.has(GaussianIntegral) for value in values)
+    if len(program.state) > 12 or len(program.steps) > 100:
+        return False
+    values = [value.average.expression if isinstance(value, Use) else value for _, value in program.steps]
+    nodes = [node for value in values for node in sympy.preorder_traversal(value) if node.args]
+    return len(nodes) <= _MOST_UNROLLED and not any(isinstance(node, GaussianIntegral) for node in nodes)
 
 
 @lru_cache(maxsize=1024)

@@ -151,7 +151,7 @@ def _values(values, named, missing=None):
     given = {{name: missing if value is None else value for name, value in PARAMETERS.items()}}
     given |= dict(zip(PARAMETERS, values)) | named
     if wrong := [name for name, value in given.items() if value is None or name not in PARAMETERS]:
-        raise TypeError(f"missing or unknown: {{', '.join(wrong)}}; the parameters are {{', '.join(PARAMETERS)}}")
+        raise TypeError(f"missing or unknown: {{', '.join(wrong)}}; see PARAMETERS")
     return [np.float64(value) for value in given.values()]
 
 

@@ -43,7 +43,7 @@ class _Printer(StrPrinter):  # type: ignore[misc]
         size = -scale if scale.could_extract_minus_sign() else scale
         front = [self.parenthesize(each, PRECEDENCE["Mul"]) for each in sympy.Mul.make_args(size)]
         front = [] if size == 1 and rest else front if self.exact else [self._print(size)]
-        return "-" * (size != scale) + "*".join(front + factors)
+        return ("" if size == scale else "-") + "*".join(front + factors)
 
     def _print_Pow(self, power: Expr, rational: bool = False) -> str:
         base, exponent = self._print(power.base), power.exp

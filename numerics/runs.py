@@ -71,7 +71,7 @@ def run(
     subspaces = {}
     if setting.process.twins and not setting.default_start:
         indices = np.arange(len(setting.values))[points]
-        subspaces = {i: found for i, p in enumerate(indices) if (found := subspace(system, setting, p))}
+        subspaces = {i: kept for i, p in enumerate(indices) if (kept := subspace(system, setting, p))}
     if len(subspaces) < len(values):
         starts = states[list(subspaces)] if subspaces else None
         integrator(lanes)(
@@ -86,7 +86,7 @@ def run(
         return done
 
     report[(report[:, STATUS] == STIFF) & (np.abs(states).max(axis=1) > 1e250), STATUS] = STUCK  # overflow
-    for i in np.flatnonzero(report[:, STATUS] == STIFF):
+    for i in np.flatnonzero(report[:, STATUS] == STIFF).tolist():
         first, stops = int(report[i, WRITTEN]), job.stops[slice(*spans[i])]
         space = subspaces.get(i)
         status, alpha, states[i], found = follow(

@@ -116,9 +116,8 @@ class Setting:
                 first = np.argmin(holds)
                 when = np.broadcast_to(time, np.shape(holds)).flat[first]
                 where = f" at alpha = {when:g}" if condition.expression.has(alpha) else ""
-                raise ProtodynError(
-                    f"{condition.what} must be {condition.must_be}, but is {np.ravel(value)[first]:.15g}{where}"
-                )
+                found_as = f"{np.ravel(value)[first]:.15g}{where}"
+                raise ProtodynError(f"{condition.what} must be {condition.must_be}, but is {found_as}")
 
     @cached_property
     def start(self) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -131,7 +130,8 @@ class Setting:
 
 def settle(process: Process, arguments: Mapping[str, Any]) -> Setting:
     """The setting for these parameters, R0 and Q0. A parameter is a number, an array or a formula."""
-    given, numerical, formulas = dict(arguments), {}, {}
+    given, formulas = dict(arguments), {}
+    numerical: dict[str, Any] = {}
     for name, value in arguments.items():
         if type(value) in (float, int) and abs(value) < 1e300:
             numerical[name] = float(value)

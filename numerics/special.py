@@ -51,6 +51,19 @@ _BELOW = (
     0.00046439009512857946,
     2.0281993034638468e-05,
 )
+# (asin(x)/x - 1)/x^2 in x^2 <= 1/4, a Chebyshev fit that gives asin to 1e-14.
+_ASIN = (
+    0.1666666666666218,
+    0.07500000003584559,
+    0.04464285243793872,
+    0.030382182776212484,
+    0.02236606593888501,
+    0.017441495685492855,
+    0.01318791613675373,
+    0.015675662527070935,
+    -0.0029397929067241963,
+    0.0279070314326661,
+)
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # log(2), split so that k x HIGH is exact
 _ROUND = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 
@@ -125,7 +138,12 @@ def Minor(value: float, size: float) -> float:
 @_inlined
 def asin(x: float) -> float:
     """Of a correlation, which rounding can take past 1."""
-    return math.asin(1.0 if x > 1 else -1.0 if x < -1 else x)
+    size = 1.0 if abs(x) > 1 else abs(x)
+    # Above 1/2, asin(x) = pi/2 - 2 asin(sqrt((1 - x)/2)).
+    square = (1 - size) / 2 if size > 0.5 else size * size
+    root = math.sqrt(square) if size > 0.5 else size
+    angle: float = root + root * square * _polynomial(_ASIN, square)
+    return math.copysign(math.pi / 2 - 2 * angle if size > 0.5 else angle, x)
 
 
 @_inlined

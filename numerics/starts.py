@@ -12,7 +12,7 @@ from protodyn.theory.process import Process
 
 @lru_cache(maxsize=256)
 def default_start(process: Process) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """R0 = 0 and Q0 = 1e-4, but that twin k = 1, 2, ... has the overlap k/10,000 with B_k, counted cyclically."""
+    """Q0 = 1e-4 and R0 = 0, except that a twin w_k has the overlap k/10,000 with B_k, counted cyclically."""
     R0 = np.zeros((process.K, process.M))
     for k in (k for group in process.twins for k in group):
         R0[k, k % process.M] = (k + 1) / 10_000

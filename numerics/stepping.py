@@ -5,6 +5,7 @@ lanes have no branches, so they compile to vector instructions. `x` and `out` ar
 the compiled programs.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ from protodyn.numerics.compiling import FAST, jit
 Array = NDArray[np.float64]
 
 # Dormand and Prince (1980). The last row is the solution, and its rate is the next step's first stage.
-_C = (0.0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1.0, 1.0)
+_C = np.array([0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1])
 _A1 = (1 / 5,)
 _A2 = (3 / 40, 9 / 40)
 _A3 = (44 / 45, -56 / 15, 32 / 9)
@@ -35,6 +36,7 @@ _QUARTIC = (
     69997945 / 29380423,
 )
 
+_YOUTH = 1e5  # in ages; later steps are uniform in alpha
 TICK = 2e-15  # a step this small, relative to alpha, no longer moves it
 _ONE = float(np.float64(1).view(np.int64))
 
@@ -42,18 +44,36 @@ _ONE = float(np.float64(1).view(np.int64))
 def clock_type(lanes: int) -> np.dtype[np.void]:
     """Each lane's time and step, and its place in its point's outputs and stops.
 
-    The last step ran from `began` for `h`; `wish` is the next one's length, and none passes `stop`. `miss` is a
-    step's error in tolerances, and 0 once accepted; `earlier` is that of the last accepted step. `point` is -1
-    in an idle lane, and output `column` is `due` next.
+    The last step ran from `began` for `h`; `wish` is the next one's length, and none passes `stop`. `miss` is
+    a step's error in tolerances, and 0 once accepted; `earlier` is that of the last accepted step. `point` is
+    -1 in an idle lane, and output `column` is `due` next. `shrunk` is whether any scale has fallen far below
+    its largest value, as when prototypes nearly collide, which magnifies the errors made before.
+
+    From a small start, lengths grow like sqrt(alpha + `age`), so early steps are uniform in that root: at the
+    fraction c of a step, the time has advanced by the fraction c + `warp` (c^2 - c).
     """
-    reals = ("now", "began", "h", "wish", "stop", "target", "miss", "earlier", "steps", "due")
-    counts = ("point", "column", "next_stop")
+    reals = (
+        "now",
+        "began",
+        "h",
+        "wish",
+        "stop",
+        "target",
+        "miss",
+        "earlier",
+        "due",
+        "age",
+        "warp",
+        "reviewed",
+    )
+    counts = ("steps", "point", "column", "next_stop", "shrunk")
     return np.dtype([(f, "f8", (lanes,)) for f in reals] + [(f, "i8", (lanes,)) for f in counts], align=True)
 
 
 def work_type(lanes: int) -> np.dtype[np.void]:
-    """One coordinate: its value, its rates at the stages, and the last step's interpolating polynomial."""
-    return np.dtype([("y", "f8", (lanes,)), ("k", "f8", (6, lanes)), ("dense", "f8", (5, lanes))], align=True)
+    """One coordinate: its value, rate and largest scale, its stages, and the last step's interpolant."""
+    shapes = {"y": (lanes,), "rate": (lanes,), "largest": (lanes,), "k": (6, lanes), "dense": (5, lanes)}
+    return np.dtype([(name, "f8", shape) for name, shape in shapes.items()], align=True)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -83,14 +103,16 @@ def _sum(a: tuple[float, ...], count: int, k: Array, lane: int) -> float:
 
 
 @inlined
-def _stage(c: float, a: tuple[float, ...], rates: Any, clock: Any, work: Any, x: Array, out: Array) -> None:
+def _stage(a: tuple[float, ...], rates: Any, clock: Any, work: Any, x: Array, out: Array) -> None:
     """Take in the last stage's rates from `out`, and leave this stage's there."""
-    last = len(a) - 1
+    last, c = len(a) - 1, _C[len(a)]
     for lane in range(len(clock.now)):
-        x[lane] = clock.target[lane] if c == 1 else clock.now[lane] + c * clock.h[lane]
+        fraction = c + clock.warp[lane] * (c * c - c)
+        x[lane] = clock.target[lane] if c == 1 else clock.now[lane] + fraction * clock.h[lane]
     for i in range(len(work)):
         for lane in range(len(clock.now)):
-            newest = work[i].k[last, lane] = out[at(i, lane, clock)] if last else work[i].k[0, lane]
+            rate = out[at(i, lane, clock)] if last else work[i].rate[lane]
+            newest = work[i].k[last, lane] = rate * (1 + clock.warp[lane] * (2 * _C[last] - 1))
             slope = _sum(a, last, work[i].k, lane)
             # The newest rate comes last, since the next call waits for it.
             known = work[i].y[lane] + clock.h[lane] * slope
@@ -112,18 +134,22 @@ def step(
         ahead = clock.now[lane] + clock.wish[lane]
         clock.target[lane] = ahead if ahead < clock.stop[lane] else clock.stop[lane]
         clock.h[lane], clock.miss[lane] = clock.target[lane] - clock.now[lane], 1e-10
-    _stage(_C[1], _A1, rates, clock, work, x, out)
-    _stage(_C[2], _A2, rates, clock, work, x, out)
-    _stage(_C[3], _A3, rates, clock, work, x, out)
-    _stage(_C[4], _A4, rates, clock, work, x, out)
-    _stage(_C[5], _A5, rates, clock, work, x, out)
-    _stage(_C[6], _A6, rates, clock, work, x, out)
+        roots = math.sqrt(clock.now[lane] + clock.age[lane]) + math.sqrt(clock.target[lane] + clock.age[lane])
+        young = clock.now[lane] < _YOUTH * clock.age[lane]
+        clock.warp[lane] = clock.h[lane] / (roots * roots) if young else 0.0
+    _stage(_A1, rates, clock, work, x, out)
+    _stage(_A2, rates, clock, work, x, out)
+    _stage(_A3, rates, clock, work, x, out)
+    _stage(_A4, rates, clock, work, x, out)
+    _stage(_A5, rates, clock, work, x, out)
+    _stage(_A6, rates, clock, work, x, out)
     scales(x.ctypes, out[n * lanes :].ctypes)
 
     for i in range(n):
         for lane in range(lanes):
-            miss = _sum(_ERROR, 6, work[i].k, lane) + _ERROR[6] * out[at(i, lane, clock)]
-            quartic = _sum(_QUARTIC, 6, work[i].k, lane) + _QUARTIC[6] * out[at(i, lane, clock)]
+            last = out[at(i, lane, clock)] * (1 + clock.warp[lane])
+            miss = _sum(_ERROR, 6, work[i].k, lane) + _ERROR[6] * last
+            quartic = _sum(_QUARTIC, 6, work[i].k, lane) + _QUARTIC[6] * last
             work[i].dense[4, lane] = clock.h[lane] * quartic
             miss, quartic = abs(miss) / tolerance, abs(quartic) / smoothness
             miss = clock.h[lane] * (quartic if quartic > miss else miss) / out[at(n + i, lane, clock)]
@@ -149,11 +175,14 @@ def step(
     for i in range(n):
         for lane in range(lanes):
             h, old, new = clock.h[lane], work[i].y[lane], x[at(1 + i, lane, clock)]
-            first, last, good = work[i].k[0, lane], out[at(i, lane, clock)], clock.miss[lane] == 0
+            first, rate, good = work[i].k[0, lane], out[at(i, lane, clock)], clock.miss[lane] == 0
+            scale, largest = out[at(n + i, lane, clock)], work[i].largest[lane]
+            work[i].largest[lane] = scale if good & (scale > largest) else largest
+            clock.shrunk[lane] |= good & (3 * scale < largest)
             bend = h * first - (new - old)
             work[i].dense[0, lane], work[i].dense[1, lane], work[i].dense[2, lane] = old, new - old, bend
-            work[i].dense[3, lane] = new - old - h * last - bend
-            work[i].y[lane], work[i].k[0, lane] = new if good else old, last if good else first
+            work[i].dense[3, lane] = new - old - h * rate * (1 + clock.warp[lane]) - bend
+            work[i].y[lane], work[i].rate[lane] = new if good else old, rate if good else work[i].rate[lane]
 
 
 @inlined

@@ -51,7 +51,7 @@ class _Flow:
         return np.nan_to_num((above - below) / (2 * step))
 
     def at_rest(self, z: Array, waits: Array) -> Array | None:
-        """The states after these times by the linearized flow, if z is within 1e-9 of a stable fixed point."""
+        """The states after these times by the linearized flow, if a stable fixed point is within 1e-9."""
         system = self.kernel.system
         if system.schedules or system.process.uses_alpha:
             return None

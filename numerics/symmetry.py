@@ -57,7 +57,7 @@ def _swapped(count: int, i: int, j: int) -> NDArray[np.intp]:
 
 
 def _respects(system: System, values: Array, swap: Swap) -> bool:
-    """Whether the flow commutes with the swap, as it does for two like teachers or equally likely clusters."""
+    """Whether the flow commutes with the swap, as for two like teachers or two like clusters."""
     if system.schedules or system.process.uses_alpha:
         return not system.process.attracts
     frame, (u, m) = system.frame, swap

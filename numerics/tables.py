@@ -111,11 +111,11 @@ def _body(arguments: tuple[Symbol, ...], expression: Expr) -> list[str]:
     lines = [f"{name} = r[ROWS[at + {2 + i}]]" for i, name in enumerate(names.values())]
     for i, integral in enumerate(sorted(expression.atoms(GaussianIntegral), key=sympy.default_sort_key)):
         integrand, *bounds = integral.args
-        marks = [
-            f"({code(for_kernel(a), names)}, {code(for_kernel(b), names)}), " for a, b in features(integrand)
-        ]
+        ends = ", ".join(code(for_kernel(end), names) for end in bounds)
+        pairs = features(integrand) or [(S.Zero, S.Zero)]
+        marks = "".join(f"({code(for_kernel(a), names)}, {code(for_kernel(b), names)}), " for a, b in pairs)
         lines += [
-            f"begin(work, {', '.join(code(for_kernel(end), names) for end in bounds)}, ({''.join(marks) or '(0., 0.),'}))",
+            f"begin(work, {ends}, ({marks}))",
             "while advance(work):",
             f"    for node in range({quadrature.NODES}):",
             "        t = work[node]",

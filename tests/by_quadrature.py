@@ -74,7 +74,10 @@ def along_the_gap(w, edges):
 def quasi_random(dimension, power=18):
     """Sobol nodes, good to about 1e-3 for rules with steps."""
     points = ndtri(qmc.Sobol(dimension, seed=1).random_base2(power))
-    return lambda centre, variance: (centre + np.sqrt(variance) * points, np.full(len(points), 1 / len(points)))
+    return lambda centre, variance: (
+        centre + np.sqrt(variance) * points,
+        np.full(len(points), 1 / len(points)),
+    )
 
 
 def overlaps(w, M):

@@ -15,7 +15,15 @@ SIGNS = ["S*sigma", "1", "S", "(1 + sigma/2)"]
 POLYNOMIALS = ["1", "u", "(1 - u/3)^2", "(d[S] - d[-S] + a)", "u^3/9", "abs(u - a)", "max(u, b2)", "u/gap"]
 STEPS = ["1", "winner", "Theta(u - a)", "Theta(b2 - abs(u))", "sign(a - u)", "(u >= b2)", "Theta(1 - u/a)"]
 STEPS += ["Theta(a*u + a*b2)", "Theta(u)*Theta(a - u)", "Theta(a^2 - u^2)", "min(u, a)"]
-SOFT = ["Phi(u/a)", "erf(u - b2)", "exp(-(u - a)^2/3)", "phi(a*u)*Phi(u)", "exp(u/5)", "tanh(u/a)", "1/(1 + u^2)"]
+SOFT = [
+    "Phi(u/a)",
+    "erf(u - b2)",
+    "exp(-(u - a)^2/3)",
+    "phi(a*u)*Phi(u)",
+    "exp(u/5)",
+    "tanh(u/a)",
+    "1/(1 + u^2)",
+]
 SOFT += ["1/(1 + exp(-8*u))", "min(1, exp(u))", "log(1 + exp(u))", "Phi(u)^3", "exp(-abs(u))", "cos(u)"]
 SOFT += ["exp(-d[sigma]/9)/(exp(-d[S]/9) + exp(-d[-S]/9))"]
 
@@ -26,7 +34,10 @@ def two_cluster_case(seed, factors):
     w = draw.normal(size=(2, 4)) * draw.uniform(0.2, 0.8)
     p = dict(zip(("eta", "lam", "v_plus", "v_minus"), draw.uniform(0.3, 2, 4), strict=True))
     p |= {"p_plus": draw.uniform(), "a": draw.uniform(-2, 2), "b2": draw.uniform(-1, 3)}
-    clusters = [(1, p["p_plus"], p["v_plus"], [p["lam"], 0]), (-1, 1 - p["p_plus"], p["v_minus"], [0, p["lam"]])]
+    clusters = [
+        (1, p["p_plus"], p["v_plus"], [p["lam"], 0]),
+        (-1, 1 - p["p_plus"], p["v_minus"], [0, p["lam"]]),
+    ]
     expected = rates(text, w, (1, -1), clusters, p, along_the_gap(w, [0, p["a"], p["b2"]]))
     dynamics = derive(text, Clusters())
     return dynamics, w, {name: p[name] for name in dynamics.parameters}, expected
@@ -37,7 +48,10 @@ def compiled_rates(dynamics, w, M, parameters):
     setting = settle(dynamics.process, parameters)
     system = system_of(setting)
     y = system.frame.enter(w[:, :M], w @ w.T, np.eye(M))
-    (X, _), (dX, dP) = system.frame.unpack(y), system.frame.unpack(kernel(system).rates(0, y, setting.values[0]))
+    (X, _), (dX, dP) = (
+        system.frame.unpack(y),
+        system.frame.unpack(kernel(system).rates(0, y, setting.values[0])),
+    )
     back = system.frame.inverse
     dQ = back @ (dP + dX @ X.T + X @ dX.T) @ back.T
     return np.concatenate([(back @ dX).ravel(), dQ[np.triu_indices(len(w))]])
@@ -58,13 +72,17 @@ def test_random_soft_rules_match_equation_12(seed):
 
 @pytest.mark.parametrize("seed", range(100, 110))
 def test_mpmath_the_kernel_and_the_equations_agree_with_equation_12(seed):
-    dynamics, w, p, expected = two_cluster_case(seed, [SIGNS, POLYNOMIALS, STEPS, SOFT if seed % 2 else ["1"]])
+    dynamics, w, p, expected = two_cluster_case(
+        seed, [SIGNS, POLYNOMIALS, STEPS, SOFT if seed % 2 else ["1"]]
+    )
     y, close = overlaps(w, 2), pytest.approx(expected, rel=1e-9, abs=1e-10)
     assert compiled_rates(dynamics, w, 2, p) == close
     with mpmath.workdps(18):
         assert [float(x) for x in dynamics.lambdify("mpmath")(0, list(y), **p)] == close
     if seed % 2 == 0:
-        values = dict(zip(dynamics.equations, y, strict=True)) | {x: p[str(x)] for x in dynamics.process.parameters}
+        values = dict(zip(dynamics.equations, y, strict=True)) | {
+            x: p[str(x)] for x in dynamics.process.parameters
+        }
         values = {symbol: sympy.Float(value, 20) for symbol, value in values.items()}
         assert [float(rate.xreplace(values)) for rate in dynamics.equations.values()] == close
 
@@ -72,7 +90,10 @@ def test_mpmath_the_kernel_and_the_equations_agree_with_equation_12(seed):
 @pytest.mark.parametrize("width", [1e-7, 1e-3, 1e3])
 def test_a_soft_rule_is_accurate_whether_sharp_or_wide(width):
     """sech^2 is a spike of area 2 width when sharp, and tends to 1 when wide."""
-    text, w = "S*sigma/cosh((u - 1)/width)^2/min(width, 1)", np.array([[0.9, 0.1, 0.3, 0], [-0.2, 0.7, 0, 0.4]])
+    text, w = (
+        "S*sigma/cosh((u - 1)/width)^2/min(width, 1)",
+        np.array([[0.9, 0.1, 0.3, 0], [-0.2, 0.7, 0, 0.4]]),
+    )
     p = {"eta": 1.0, "width": width}
     edges = [1 + width * k for k in range(-30, 31)] if width < 1 else []
     clusters = [(1, 0.5, 1, [1, 0]), (-1, 0.5, 1, [0, 1])]
@@ -120,9 +141,16 @@ def test_drift_decay_and_a_schedule_enter_as_the_theory_says():
 
 @pytest.mark.parametrize(
     "text",
-    ["sigma", "sigma*Theta(-sigma*h)", "-h*Theta(-h*b)", "(b - h)*Theta(1 - abs(h))", "sigma*Phi(-sigma*h/sqrt(Q))",
-     "sigma*(1 - tanh(sigma*h))", "sigma*Theta(1/2 - sigma*h)*(1 - R/sqrt(Q))"],
-)  # fmt: skip
+    [
+        "sigma",
+        "sigma*Theta(-sigma*h)",
+        "-h*Theta(-h*b)",
+        "(b - h)*Theta(1 - abs(h))",
+        "sigma*Phi(-sigma*h/sqrt(Q))",
+        "sigma*(1 - tanh(sigma*h))",
+        "sigma*Theta(1/2 - sigma*h)*(1 - R/sqrt(Q))",
+    ],
+)
 def test_a_student_with_label_noise_matches_sampled_averages(text):
     w, flipped, eta = np.array([[0.6, 0.9]]), 0.2, 0.8
     xi, weights = quasi_random(2)(0, 1)

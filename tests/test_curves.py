@@ -32,7 +32,9 @@ def test_curves_match_the_hand_derivation(case):
         assert within(getattr(curve, name), np.array(case[name]), 1e-8)
 
 
-@pytest.mark.parametrize("case", [c for c in HARD["cases"] if c["alpha"] != "limit"], ids=lambda c: c["why"][:20])
+@pytest.mark.parametrize(
+    "case", [c for c in HARD["cases"] if c["alpha"] != "limit"], ids=lambda c: c["why"][:20]
+)
 def test_curves_that_mislead_a_plain_solver(case):
     curve = derive(case["rule"]).curve(case["alpha"], **case["parameters"])
     assert curve.error[-1] == pytest.approx(case["error"], rel=case["rtol"])
@@ -67,7 +69,10 @@ def test_class_errors_follow_equation_15_and_are_not_rounded_to_zero():
     curve = LVQ1.curve(30, lam=20, p_plus=0.7, v_minus=2)
     R, Q = curve.R[-1], curve.Q[-1]
     gap = np.sqrt(Q[0, 0] - 2 * Q[0, 1] + Q[1, 1])
-    expected = [ndtr((Q[s, s] - Q[1 - s, 1 - s] - 40 * (R[s, s] - R[1 - s, s])) / (2 * np.sqrt(1 + s) * gap)) for s in (0, 1)]
+    expected = [
+        ndtr((Q[s, s] - Q[1 - s, 1 - s] - 40 * (R[s, s] - R[1 - s, s])) / (2 * np.sqrt(1 + s) * gap))
+        for s in (0, 1)
+    ]
     assert 0 < expected[0] < 1e-30
     assert curve.class_errors[-1] == pytest.approx(expected, rel=1e-9, abs=0)
 
@@ -79,7 +84,15 @@ def test_a_wide_sweep_gives_each_point_its_own_curve():
     rhs = LVQ1.lambdify(lam=1.5)
     for i, j in [(0, 0), (7, 3), (20, 10), (20, 8)]:
         start, point = [0, 0, 0, 0, 1e-4, 0, 1e-4], {"eta": etas[i], "p_plus": priors[j]}
-        plain = solve_ivp(lambda a, y, p=point: rhs(a, y, **p), (0, 40), start, "DOP853", sweep.alpha, rtol=1e-12, atol=1e-15)
+        plain = solve_ivp(
+            lambda a, y, p=point: rhs(a, y, **p),
+            (0, 40),
+            start,
+            "DOP853",
+            sweep.alpha,
+            rtol=1e-12,
+            atol=1e-15,
+        )
         assert within(sweep.R[i, j].reshape(-1, 4), plain.y[:4].T, 1e-8)
         assert within(sweep.Q[i, j][:, [0, 0, 1], [0, 1, 1]], plain.y[4:].T, 1e-8)
 
@@ -117,7 +130,9 @@ def test_quantization_error_matches_sampling():
     w = np.array([[1.0, 0, 0.5], [0, 0.8, 0], [0.3, 0.3, -1]])
     curve = derive("vq", Clusters((1, 1, -1))).curve([0], R0=w[:, :2], Q0=w @ w.T, p_plus=1, v_plus=2)
     xi = [1, 0, 0] + np.sqrt(2) * np.random.default_rng(0).normal(size=(10**6, 3))
-    assert curve.quantization_error[0] == pytest.approx(((w**2).sum(1) / 2 - xi @ w.T).min(1).mean(), abs=4e-3)
+    assert curve.quantization_error[0] == pytest.approx(
+        ((w**2).sum(1) / 2 - xi @ w.T).min(1).mean(), abs=4e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -133,7 +148,9 @@ def test_quantization_error_matches_sampling():
 )
 def test_no_jump_or_pulse_is_stepped_over(eta, area):
     """Under Hebb's rule R is sqrt(2/pi) times the integral of eta."""
-    assert derive("hebb").curve([100], eta=eta).R[0, 0, 0] == pytest.approx(np.sqrt(2 / np.pi) * area, abs=3e-8)
+    assert derive("hebb").curve([100], eta=eta).R[0, 0, 0] == pytest.approx(
+        np.sqrt(2 / np.pi) * area, abs=3e-8
+    )
 
 
 def test_a_switched_prior_equals_two_runs_joined_and_its_time_can_be_swept():
@@ -145,7 +162,9 @@ def test_a_switched_prior_equals_two_runs_joined_and_its_time_can_be_swept():
 
 
 def test_saved_json_loads_whole_and_records_how_it_was_made(tmp_path):
-    curve = derive("lfm-w", Clusters(decay="gamma")).curve(5, eta="2/(1 + alpha/t0)", t0=[1, 9], delta=3, gamma=0.1)
+    curve = derive("lfm-w", Clusters(decay="gamma")).curve(
+        5, eta="2/(1 + alpha/t0)", t0=[1, 9], delta=3, gamma=0.1
+    )
     curve.save(tmp_path / "run.json")
     record = json.loads((tmp_path / "run.json").read_text())
     assert record["format"] == 1
@@ -159,7 +178,9 @@ def test_csv_has_a_row_for_each_point_and_time(tmp_path):
     curve = LVQ1.curve([1, 2, 3], eta=[0.5, 2])
     curve.save(tmp_path / "run.csv")
     table = pd.read_csv(tmp_path / "run.csv")
-    assert table[["eta", "alpha"]].values.tolist() == [[eta, alpha] for eta in (0.5, 2) for alpha in (1, 2, 3)]
+    assert table[["eta", "alpha"]].values.tolist() == [
+        [eta, alpha] for eta in (0.5, 2) for alpha in (1, 2, 3)
+    ]
     assert table["error"].values == pytest.approx(curve.error.ravel(), rel=1e-14)
 
 

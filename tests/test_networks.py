@@ -30,7 +30,9 @@ def test_rates_and_error_match_public_programs(name):
     else:
         first_order = eta * dynamics.small_rate().lambdify()(0, y)[R.size :]
         assert first_order == pytest.approx(np.array(outputs["dQ_order_eta_only"])[upper], **close)
-        sampled = {key: np.array(value)[upper] for key, value in case["eta_squared_term_by_monte_carlo"].items()}
+        sampled = {
+            key: np.array(value)[upper] for key, value in case["eta_squared_term_by_monte_carlo"].items()
+        }
         assert (abs(rates[R.size :] - first_order - sampled["mean"]) < 4 * sampled["stderr"]).all()
 
 

@@ -19,7 +19,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_: click.echo(f"warning: {message}", err=True)  # type: ignore[assignment]
+                warnings.showwarning = lambda message, *_: click.echo(f"warning: {message}", err=True)
                 return super().invoke(ctx)
         except ProtodynError as error:
             click.echo(f"error: {error}", err=True)
