@@ -66,7 +66,7 @@ class Knot:
         return float(np.linalg.eigvals(self.jacobian[:, :-1]).real.max())
 
     def stepped(self, direction: Floats, length: float, bend: Floats | float = 0.0) -> "Knot | None":
-        """The point of the branch that lies this far along a unit direction in x, near the line plus `bend`."""
+        """The branch's point this far along a unit direction in x, if it is near the line plus `bend`."""
         assert self.jacobian is not None
         matrix = np.vstack([self.jacobian, direction])
         x = guess = self.u / self.scales + length * direction + bend
@@ -132,9 +132,10 @@ def first_knot(chart: Chart, purpose: str, stable: bool) -> Knot:
                 f"there is no single fixed point to {purpose}; use limit at each eta instead"
             )
         seen[rate] = {"fixed point": "an unstable or degenerate fixed point"}.get(ending.kind, ending.kind)
+    kinds = " or ".join(sorted(set(seen.values())))
     raise ProtodynError(
-        f"from eta = {max(seen):g} down to {min(seen):g} the run's end is {' or '.join(sorted(set(seen.values())))}, "
-        f"so there is no fixed point to {purpose}; try another eta or start, or ask limit how the run ends"
+        f"from eta = {max(seen):g} down to {min(seen):g} the run's end is {kinds}, so there is no fixed "
+        f"point to {purpose}; try another eta or start, or ask limit how the run ends"
     )
 
 

@@ -95,7 +95,7 @@ class Chart:
         shared = (
             0 if self.setting.process.attracts else 1e-4 * np.minimum(1, scales.max(axis=-1, keepdims=True))
         )
-        return np.maximum(scales, np.maximum(shared, 1e-150))
+        return np.asarray(np.maximum(scales, np.maximum(shared, 1e-150)))
 
     def speed(self, y: Floats) -> float:
         """The largest rate, against its coordinate's natural size."""
@@ -118,15 +118,14 @@ class Chart:
 
     def precise_rates(self, alpha: Any, y: Precise, values: Any = None) -> Precise:
         """Beyond the overlaps that vectors can have, where Newton's steps may land, they go on linearly."""
-        process, program = self.setting.process, self.system.rates
-        if process.K > 1 + 2 * process.attracts:  # only then can an average need a singular covariance
+        process, program = self.setting.process, self.system.exact_rates
+        if (3 if process.attracts else 1) < process.K:  # only then can a covariance be singular
             P = self.system.frame.unpack(y)[1]
             size = largest(P) or 1
             if (least := np.linalg.eigvalsh((P / size).astype(float))[0]) < -1e-14:
                 shift = self.diagonal.astype(object) * (-1.01 * least * size)
-                return 2 * self._run(program, alpha, y + shift, values) - self._run(
-                    program, alpha, y + 2 * shift, values
-                )
+                near, far = (self._run(program, alpha, y + k * shift, values) for k in (1, 2))
+                return np.asarray(2 * near - far)
         return self._run(program, alpha, y, values)
 
     def precise_outputs(self, alpha: Any, y: Any, values: Any = None) -> Precise:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.integrate import odeint
 
 from protodyn.numerics.limit_charts import Chart
@@ -14,9 +15,10 @@ from protodyn.numerics.limit_digits import Floats
 COARSE, FINE = 1e-10, 1e-12  # the tolerances of the two runs that confirm each other
 HORIZON = 2.0**500  # the rates of an escape are near 1/alpha, and their squares must not underflow
 RUNAWAY = 1e30  # a length at which a run has certainly diverged
-_VANISHED = 1e-26  # a squared gap, against the squared length
+_VANISHED = 1e-13  # a gap, against the length
 _FIRST = 2.0**-4
 _STEPS = 1500  # between samples, before the integrator is started afresh
+_MOST_SLACK = 1e4
 _WORK, _WORK_A_SAMPLE = 600_000, 150_000  # evaluations of the rates
 
 
@@ -26,6 +28,7 @@ class Sample(NamedTuple):
     y: Floats
     length: float  # of the longest vector
     change: float  # since the last sample, against each coordinate's natural size
+    least: float = math.nan  # that length or the smallest gap between prototypes, whichever is less
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Path:
     alpha: float = 0.0
     samples: list[Sample] = field(default_factory=list)
     ending: str = ""
+    slack: float = 1.0  # by which the tolerance has been loosened
     work: int = 0
     idle: int = 0  # work since the last sample
     hardest: int = 0  # the most work that any sample took
@@ -77,10 +81,21 @@ class Path:
             self._crawls = 0
         elif kept and self.alpha - origin < 1e-11 * origin:
             self._crawls += 1
+        # Rounding grows with the lengths, and a looser tolerance then buys several more decades.
+        if self.idle > _STEPS and self.slack < _MOST_SLACK and self.grows_as_a_power(4):
+            self.slack, self.idle = 10 * self.slack, 0
         if not self.ending and (self.work > _WORK or self.idle > self.patience):
             self.ending = "work"
         elif self._failures > 12 or self._crawls > 3:
             self.ending = "singular"
+
+    def grows_as_a_power(self, doublings: int) -> bool:
+        lengths = np.log2([sample.length for sample in self.samples[-doublings - 1 :]])
+        return (
+            len(lengths) > doublings
+            and lengths[-1] > 0
+            and 0.04 < min(np.diff(lengths)) <= max(np.diff(lengths)) < 4
+        )
 
     def reach(self, alpha: float) -> "Path":
         self.horizon = min(self.horizon, alpha)
@@ -88,9 +103,9 @@ class Path:
             self.advance()
         return self
 
-    def finer(self, start: Chart, nudged: bool = False) -> "Path":
+    def finer(self, start: Chart) -> "Path":
         """A run to confirm this one. It gives up where rounding makes it far harder than this one was."""
-        return Path(start, FINE, self.stops, self.horizon, 4 * self.hardest + 4 * _STEPS, nudged)
+        return Path(start, FINE, self.stops, self.horizon, 4 * self.hardest + 4 * _STEPS, self.nudged)
 
     @property
     def now(self) -> Sample:
@@ -142,8 +157,8 @@ class Path:
                 Dfun=jacobian,
                 tfirst=True,
                 full_output=True,
-                rtol=self.tolerance,
-                atol=self.tolerance * scales / 4,
+                rtol=self.tolerance * self.slack,
+                atol=self.tolerance * self.slack * scales / 4,
                 mxstep=_STEPS,
                 h0=first * 0.1**self._failures,
                 hmax=longest_step,
@@ -169,20 +184,21 @@ class Path:
             self._scales = self._scales * np.clip(shrunk[0], 0.1, 1)
         return len(good) if good.all() else int(good.argmin())
 
-    def _keep(self, reached: Floats, states: Floats, sampled: Floats) -> None:
+    def _keep(self, reached: Floats, states: Floats, sampled: NDArray[np.bool_]) -> None:
         chart = self.chart
         squares, gaps = chart.squares(states)
         lengths = np.sqrt(np.abs(squares).max(axis=1))
-        least = np.hstack([lengths[:, None] ** 2, *[gaps] * chart.setting.process.attracts])
+        gaps = gaps if chart.setting.process.attracts else gaps[:, :0]
+        least = np.sqrt(np.abs(np.column_stack([lengths**2, gaps])).min(axis=1))
         last = self.samples[-1] if self.samples else Sample(0.0, chart, chart.start, 0.0, 0.0)
         before = np.vstack([last.chart.moved(last.y, chart.anchor)[1], states[:-1]])
         changes = (np.abs(states - before) / chart.scales(states)).max(axis=1)
         for i, anchor in enumerate(chart.best_anchors(reached, states)):
             self.alpha, (self.chart, self.y) = float(reached[i]), chart.moved(states[i], anchor)
             if sampled[i]:
-                self.samples.append(Sample(self.alpha, self.chart, self.y, lengths[i], changes[i]))
+                self.samples.append(Sample(self.alpha, self.chart, self.y, lengths[i], changes[i], least[i]))
                 self.idle, self.hardest = 0, max(self.hardest, self.idle)
-            if lengths[i] > RUNAWAY or 0 < np.abs(least[i]).min() < _VANISHED * max(1e-8, lengths[i] ** 2):
+            if lengths[i] > RUNAWAY or 0 < least[i] < _VANISHED * max(1e-4, lengths[i]):
                 self.ending = "runaway" if lengths[i] > RUNAWAY else "collapse"
             elif self.alpha >= self.horizon:
                 self.ending = "horizon"

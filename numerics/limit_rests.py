@@ -70,7 +70,7 @@ class Site:
         return exact, null_space(exact)
 
     def rates(self, x: Precise) -> Precise:
-        return self.chart.precise_rates(self.time, x * self._scales) / self._scales
+        return np.asarray(self.chart.precise_rates(self.time, x * self._scales) / self._scales)
 
     def outputs(self, x: Precise) -> Precise:
         return self.chart.precise_outputs(self.time, x * self._scales)

@@ -77,7 +77,7 @@ def float_solver(jacobian: Floats | None) -> Solver | None:
 
     def step(rates: Precise) -> Precise:
         size = largest(rates) or mpf(1)
-        return precise(inverse @ (rates / size).astype(float)) * -size
+        return np.asarray(precise(inverse @ (rates / size).astype(float)) * -size)
 
     return Solver(step, 11 - math.log10(condition), GUARD + math.log10(condition))
 

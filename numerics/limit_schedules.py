@@ -6,12 +6,13 @@ from mpmath import mpf
 
 from protodyn import ProtodynError
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Floats, largest
+from protodyn.numerics.limit_digits import Floats, Precise, largest, precise
 from protodyn.numerics.limit_paths import HORIZON
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import formulas_program
 from protodyn.numerics.stops import stops_of
 
+_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
 _HORIZONS = (2.0**64, 2.0**16)  # the second is for schedules that turn too often to follow further
 
 
@@ -30,8 +31,19 @@ def course(chart: Chart) -> tuple[Floats, float]:
     return stops_of(alone, _HORIZONS[-1])[0], _HORIZONS[-1]
 
 
+def changes_after(chart: Chart, stops: Floats, alpha: float) -> bool:
+    """Whether the equations have a real change still to come, so that a run that ends here has missed it."""
+    if chart.autonomous:
+        return False
+    later = np.concatenate([[alpha], stops[stops > alpha]])
+    y = _generic(chart).astype(float)
+    times = (0.0, *later, *(later[1:] + later[:-1]) / 2, 1e100)
+    first, *rates = (chart.rates(time, y) for time in times)
+    return bool(np.nanmax(np.abs(np.array(rates) - rates[0])) > 1e-4 * np.abs([first, rates[0]]).max())
+
+
 def _require_settling(chart: Chart) -> None:
-    """Each schedule, and the rates at the start, must vary far less over very late times than over late ones."""
+    """Each schedule, and the rates at the start, must vary far less at very late times than at late ones."""
     setting = chart.setting
     program = formulas_program(setting.schedules.values(), setting.symbols)
     schedules = python_function(program, "mpmath")
@@ -45,8 +57,8 @@ def _require_settling(chart: Chart) -> None:
     spreads = list(zip(names, *(np.ptp(np.array(each, object), axis=0) for each in rows), strict=True))
     if setting.process.uses_alpha:
         with mpmath.workdps(30):
-            rows = [[chart.precise_rates(alpha, _generic(chart)) for alpha in each] for each in times]
-        spreads.append(("the rule or the model", *(largest(np.ptp(each, axis=0)) for each in rows)))
+            rates = [[chart.precise_rates(alpha, _generic(chart)) for alpha in each] for each in times]
+        spreads.append(("the rule or the model", *(largest(np.ptp(each, axis=0)) for each in rates)))
     for name, late, later in spreads:
         if later > 1e-25 and not later < late / 3:
             raise ProtodynError(
@@ -54,10 +66,8 @@ def _require_settling(chart: Chart) -> None:
             )
 
 
-_PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
-
-
-def _generic(chart: Chart) -> np.ndarray:
+def _generic(chart: Chart) -> Precise:
+    """A state with no symmetry, at which every parameter shows in the rates."""
     frame, process = chart.system.frame, chart.setting.process
     X = np.random.default_rng(0).normal(size=(process.K, process.M)) / 3
-    return np.array([mpf(x) for x in frame.pack(X, np.eye(process.K))], object)
+    return precise(frame.pack(X, np.eye(process.K)))

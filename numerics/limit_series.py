@@ -84,7 +84,7 @@ def expansion(chart: Chart, order: int, digits: int) -> Expansion:
 
 
 def _at_zero(chart: Chart) -> Knot:
-    """Where the run ends as eta -> 0; or, if it reaches no fixed point there, that of a finite eta, continued."""
+    """The fixed point that the run reaches as eta -> 0, or else that of a finite eta, continued."""
     setting = chart.setting
     finite = Chart(settle(_finite(setting.process), setting.arguments), chart.point)
     try:

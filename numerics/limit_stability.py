@@ -106,7 +106,7 @@ def _too_degenerate(knot: Knot) -> ProtodynError:
 
 
 def _straddling(count: int) -> Floats:
-    return np.arange(count) - count // 2 + 0.5
+    return np.arange(count, dtype=np.float64) - (count // 2 - 0.5)
 
 
 def _nodes(knot: Knot, direction: Floats, distances: Floats, digits: int) -> list[tuple[Knot, Precise, Any]]:
@@ -120,7 +120,7 @@ def _nodes(knot: Knot, direction: Floats, distances: Floats, digits: int) -> lis
         ]
         bend = np.polyfit(distances[:i][-4:] - distance, bends[-4:], min(i, 4) - 1)[-1] if i else 0.0
         near = knot.stepped(direction, distance, bend)
-        root = near and _pinned(near, knot, direction, distance, digits)
+        root = _pinned(near, knot, direction, distance, digits) if near else None
         if near is None or root is None:
             raise _too_degenerate(knot)
         nodes.append((near, root.y[:-1], root.y[-1] * near.scales[-1]))

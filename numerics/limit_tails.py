@@ -15,6 +15,7 @@ from protodyn.numerics.limit_digits import Estimate, Floats
 
 _SAFETY = 3.0  # a sequence that nears its limit like 1/k has twice as far to go as it came in its last third
 _DEPTH = 5  # how many geometric terms are removed, at most
+_LAW_SAMPLES = 20  # the last, by which a power or an exponential is judged
 _ROUNDING = 4e-16
 
 
@@ -66,13 +67,31 @@ def growth(alpha: Floats, lengths: Floats) -> Growth | None:
         clocks = {"exponential": alpha, "power": np.log(alpha), "logarithmic": np.log(np.log(alpha))}
         for law, clock in clocks.items():
             local = gained / np.diff(clock)
-            rate = extrapolate(local)
+            rate = extrapolate(local if law == "logarithmic" else local[:, -_LAW_SAMPLES:])
             behind = abs(local[0, -1] - rate.value)
             if law == "logarithmic":  # its corrections go as log(log(alpha))/log(alpha), which is no power
-                rate = Estimate(rate.value, max(rate.doubt, 2 * behind))
+                rate = Estimate(
+                    rate.value, max(rate.doubt, 2 * behind, rate.value * 2 * clock[-1] / math.exp(clock[-1]))
+                )
+            elif law == "power" and _departs(local):
+                continue
             if max(rate.doubt, behind / 2) < (0.2 if law == "logarithmic" else 0.02) * rate.value:
                 return Growth(law, rate)
     return None
+
+
+def _departs(runs: Floats) -> bool:
+    """Whether a sequence holds a growing term, as near a threshold, where a law holds only for a time."""
+    for column, _ in zip(_shanks(runs), range(2), strict=False):
+        moves = np.diff(column)
+        clear = np.abs(moves[0]) > 10 * np.abs(moves[0] - moves[1]) + 1e-11
+        for end in range(len(clear), max(5, len(clear) - _LAW_SAMPLES), -1):
+            if clear[end - 6 : end].all():
+                ratios = moves[0, end - 5 : end] / moves[0, end - 6 : end - 1]
+                if ratios.min() > 1.03:
+                    return True
+                break
+    return False
 
 
 def _doubt(estimate: Estimate) -> float:

@@ -12,6 +12,7 @@ from protodyn.numerics.limit_paths import Path, Sample
 from protodyn.numerics.limit_rests import Site
 from protodyn.numerics.limit_roots import GUARD, precise_jacobian
 from protodyn.numerics.limit_tails import Growth, PowerLaw, extrapolate, growth, power_law
+from protodyn.theory.process import Process
 
 Runs = tuple[list[Sample], list[Sample]]  # at the same times, the finer first
 
@@ -25,7 +26,8 @@ def trend(coarse: Path, fine: Path, digits: int) -> Ending | None:
     if len(runs[0]) < 2:
         return None
     before, last = runs[0][-2:]
-    if last.length > 1e3 * before.length or coarse.ending == "collapse":
+    collapsed = coarse.ending == "collapse"
+    if last.length > 1e3 * before.length or collapsed:
         runs = _evenly(coarse, fine, len(runs[0]))
     elif len(runs[0]) < 20:
         return None
@@ -35,7 +37,9 @@ def trend(coarse: Path, fine: Path, digits: int) -> Ending | None:
         return None
     law = growth(alpha, lengths) if lengths[0, -1] > 1 else None
     if law is None:
-        return _creep(runs, coarse.ending == "collapse")
+        # A gap that closes at a finite time is a collision, and no limit.
+        least = np.array([[sample.least for sample in run] for run in runs])
+        return None if collapsed and not growth(alpha, 1 / least) else _creep(runs, collapsed)
     if law.law == "logarithmic" and not (last.alpha > 1e100 and _keeps_escaping(last)):
         return None
     return _divergent(runs, law, digits)
@@ -73,7 +77,7 @@ def _evenly(coarse: Path, fine: Path, count: int) -> Runs:
 
 
 def _outputs(runs: Runs) -> tuple[Floats, Floats]:
-    """The times, and the outputs as (output, run, time), of some evenly spread samples that end with the last."""
+    """The times, and the outputs as (output, run, time), of evenly spread samples up to the last."""
     stride = math.ceil(len(runs[0]) / (2 * _MOST_SAMPLES))
     thinned = [run[::-stride][:_MOST_SAMPLES][::-1] for run in runs]
     with mpmath.workdps(3 * FLOAT_DIGITS):
@@ -97,8 +101,9 @@ def _divergent(runs: Runs, law: Growth, digits: int) -> Ending:
             flat = agreement(*values, floor=abs(values[0]) * mpmath.mpf(10) ** -(digits + 2))
             if flat.doubt < 1e-17:
                 outputs[i] = flat._replace(doubt=10 * flat.doubt)
+    decay = error_decay(runs) if law.law == "power" else None
     known = (*[Estimate()] * first, *outputs)
-    return Ending("divergent", last.alpha, known, growth=law, decay=error_decay(runs))
+    return Ending("divergent", last.alpha, known, growth=law, decay=decay)
 
 
 def _creep(runs: Runs, collapsed: bool) -> Ending | None:
@@ -112,7 +117,7 @@ def _creep(runs: Runs, collapsed: bool) -> Ending | None:
     # Unless a schedule has frozen it, a state that merely seems to stand still may be in a Gaussian's tail.
     if chart.autonomous and not collapsed and not any(power_law(alpha, each) for each in sampled):
         return None
-    outputs[:first] = [x._replace(doubt=x.doubt + 1e-11 * size) for x in outputs[:first]]
+    outputs[:first] = [x._replace(doubt=x.doubt + 1e-10 * size) for x in outputs[:first]]
     outputs[first:] = [x._replace(doubt=x.doubt + 1e-11 * abs(x.value)) for x in outputs[first:]]
     ending = Ending("fixed point", last.alpha, tuple(outputs), decay=error_decay(runs))
     if collapsed or not chart.autonomous:
@@ -126,12 +131,15 @@ def _creep(runs: Runs, collapsed: bool) -> Ending | None:
     return replace(ending, stable=False if values[-1].real > 0 else None, eigenvalues=tuple(values.round(4)))
 
 
-def with_dependence(ending: Ending, nudged: Ending | None) -> Ending | None:
+def with_dependence(ending: Ending, nudged: Ending | None, process: Process) -> Ending | None:
     """A creeping end, given the end of a run from a slightly different start."""
     if nudged is None or nudged.kind != ending.kind:
         return None
     pairs = enumerate(zip(ending.outputs, nudged.outputs, strict=True))
     moved = tuple(i for i, (a, b) in pairs if abs(a.value - b.value) > 3 * (a.doubt + b.doubt))
+    overlaps = ending.outputs[: error_index(process)]
+    if not moved and max(x.doubt for x in overlaps) > 1e-6:  # too blurred to show the nudge
+        return None
     return replace(ending, kind="family" if moved else "fixed point", from_start=moved)
 
 

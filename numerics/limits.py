@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import takewhile
 from time import perf_counter
 from typing import TypeVar
 
@@ -20,7 +21,7 @@ from protodyn.numerics.limit_digits import Estimate, Floats, precision_lock
 from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_paths import COARSE, FINE, Path, Sample
 from protodyn.numerics.limit_rests import REACH, Saturated, rest
-from protodyn.numerics.limit_schedules import course
+from protodyn.numerics.limit_schedules import changes_after, course
 from protodyn.numerics.limit_tails import Growth
 from protodyn.numerics.limit_trends import common, error_decay, trend, with_dependence
 from protodyn.numerics.parallel import cores, map_tasks
@@ -57,7 +58,7 @@ def each_point(
     seconds: list[float] = []
     while executor is None and len(results) < points:
         # The first point pays for compiling, so it says nothing of the rest.
-        if cores() > 1 and np.mean(seconds[1:] or 0) * (points - len(results)) > 2 * _WORKERS_START:
+        if np.mean(seconds[1:] or 0) * (points - len(results)) > 2 * _WORKERS_START:
             break
         began = perf_counter()
         results += _some_points(work, setting, range(len(results), len(results) + 1))
@@ -77,6 +78,8 @@ def _some_points(work: Callable[[Chart], Result], setting: Setting, points: rang
                 results.append(work(Chart(setting, point)))
         except ProtodynError as error:
             results.append(str(error))
+        except (ArithmeticError, np.linalg.LinAlgError):
+            results.append("the equations are singular where this run ends; follow it with curve instead")
     return results
 
 
@@ -103,8 +106,16 @@ class _Search:
 
     def ending(self) -> Ending:
         path, seen, examined = self.path, 2, set()
-        if not self.chart.autonomous:  # a late pulse can change everything
-            seen = max(seen, len(path.reach(self.horizon).samples) - 1)
+        # With schedules, a late pulse can change everything, so no rest is taken for the end until then.
+        while not self.chart.autonomous:
+            if path.ending or (path.idle > _LABOURING and path.alpha > _AGES):
+                if path.ending == "singular" or not changes_after(self.chart, self.stops, path.alpha):
+                    return self._unsettled()
+                if path.ending:
+                    return Ending(
+                        "undetermined", path.alpha, note=f"{self._seen()}; the schedules were still changing"
+                    )
+            path.advance()
         while True:
             while seen < len(path.samples):
                 before, sample = path.samples[seen - 1 : seen + 1]
@@ -115,7 +126,7 @@ class _Search:
             if path.ending or self._is_a_power():
                 return self._unsettled()
             # Hard work means an oscillation, or rounding at a root where the rates are not smooth.
-            if path.idle > _LABOURING and self.chart.autonomous and len(path.samples) not in examined:
+            if path.idle > _LABOURING and len(path.samples) not in examined:
                 examined.add(len(path.samples))
                 if found := self._stalled():
                     return found
@@ -132,17 +143,21 @@ class _Search:
         path = self.path
         if len(path.samples) < 20:
             return False
-        lengths, changes = np.log2([(sample.length, sample.change) for sample in path.samples[-9:]]).T
         far = path.alpha >= _POWERS_END or path.idle > _LABOURING
-        if -4 < np.diff(changes).min() <= np.diff(changes).max() < -0.1:
+        if _by_a_steady_factor(path.samples[-9:]):
             return far or bool(path.samples[-1].change < 100 * COARSE)
-        return far and bool(np.diff(lengths).min() > 0.04 and lengths[-1] > 0)
+        return far and path.grows_as_a_power(8)
 
     def _at_rest(self, sample: Sample) -> Ending | None:
         """The root that the run has reached by this sample, unless it then leaves it."""
         last = self.rejected
         tried = last and _distance(sample, last) < REACH and sample.alpha < 1e6 * last.alpha
-        if tried or self.attempts >= _MOST_ATTEMPTS or self._creeps(sample):
+        recent = [each for each in self.path.samples if each.alpha <= sample.alpha][-4:]
+        if (
+            tried
+            or self.attempts >= _MOST_ATTEMPTS
+            or (self.chart.autonomous and _by_a_steady_factor(recent))
+        ):
             return None
         self.attempts, self.rejected = self.attempts + 1, sample
         try:
@@ -154,13 +169,6 @@ class _Search:
             runs = common(self.path, self.path.finer(self.chart).reach(sample.alpha))
             found = replace(found, decay=error_decay(runs))
         return found if found is None or found.stable else self._at_saddle(sample, found)
-
-    def _creeps(self, sample: Sample) -> bool:
-        """Whether changes shrink by a steady factor as alpha doubles. Near a simple root the factor is squared."""
-        changes = [each.change for each in self.path.samples if each.alpha <= sample.alpha][-4:]
-        factors = np.diff(np.log2(changes))
-        steady = len(factors) == 3 and -4 < factors.min() <= factors.max() < -0.1
-        return bool(steady and self.chart.autonomous)
 
     def _at_saddle(self, sample: Sample, saddle: Ending) -> Ending | None:
         """The saddle, if the run stays there or if only rounding takes it away."""
@@ -190,36 +198,47 @@ class _Search:
         return replace(found, alpha=found.alpha + sample.alpha)
 
     def _unsettled(self) -> Ending:
-        path = self.path
+        path, now, why = self.path, self.path.now, self.path.ending
         self.rejected, self.attempts = None, 0
-        if path.ending in ("work", "singular") and self.chart.autonomous and (found := self._stalled()):
+        if why in ("work", "singular") and self.chart.autonomous and (found := self._stalled()):
             return found
-        end = path.samples[-1].alpha if path.samples else 0.0
-        found = None if self._frozen() else trend(path, path.finer(self.chart).reach(end), self.digits)
+        # Rounding moves a run that is at rest, the more the longer it lasts; so try where it was stillest.
+        calm = min(REACH, max([_AT_REST, *(2 * sample.change for sample in path.samples[-1:])]))
+        still = list(takewhile(lambda sample: sample.change < calm, reversed(path.samples[2:])))
+        if still and (found := self._at_rest(min(still[::-1], key=lambda each: max(each.change, COARSE)))):
+            return found
+        unknown = Ending("undetermined", now.alpha, note=self._seen())
+        before = path.samples[-1] if path.samples else now._replace(alpha=0.0, length=0.0)
+        found = None if self._frozen() else self._trend(path)
         if found and found.kind != "divergent":
-            nudged = Path(self.chart, COARSE, self.stops, self.horizon, path.patience, nudged=True).reach(end)
-            fine = path.finer(self.chart, nudged=True).reach(end)
-            found = with_dependence(found, trend(nudged, fine, self.digits))
-        if found is None and path.ending in ("singular", "collapse"):
-            return self._singular()
-        return found or Ending("undetermined", path.alpha, note=self._seen())
+            nudged = Path(self.chart, COARSE, self.stops, self.horizon, path.patience, nudged=True)
+            found = with_dependence(
+                found,
+                self._trend(nudged.reach(before.alpha * (16 if why == "collapse" else 1))),
+                self.chart.setting.process,
+            )
+        touching = now.chart.squares(now.y[None])[1].min(initial=np.inf) < 1e-14 * now.length**2
+        if found is None and (
+            why in ("singular", "collapse") or (touching and self.chart.system.process.attracts)
+        ):
+            return self._singular(now, before)
+        return found or unknown
+
+    def _trend(self, path: Path) -> Ending | None:
+        end = path.samples[-1].alpha if path.samples else 0.0
+        return trend(path, path.finer(self.chart).reach(end), self.digits)
 
     def _frozen(self) -> bool:
         return self.saturated and self.path.samples[-1].change < _AT_REST
 
-    def _singular(self) -> Ending:
-        path, now = self.path, self.path.now
+    def _singular(self, now: Sample, before: Sample) -> Ending:
         alpha = sum(self.earlier) + now.alpha
-        if now.length > 1e3 and now.length > 100 * (path.samples[-1].length if path.samples else 0):
+        if now.length > 1e3 and now.length > 100 * before.length:
             note = f"the weights run off to infinity at alpha = {alpha:.6g}"
             return Ending("divergent", now.alpha, growth=Growth("finite time", Estimate()), note=note)
         # A unit that returns after ages does so in less time than the rounding of alpha.
-        if (
-            now.alpha > _AGES
-            and self.chart.autonomous
-            and path.ending == "singular"
-            and (found := self._anew(now))
-        ):
+        sudden = now.alpha > _AGES and self.chart.autonomous and now.chart.speed(now.y) * now.alpha > _AGES
+        if sudden and (found := self._anew(now)):
             return found
         raise ProtodynError(diagnosis(now.chart.system, now.chart.values, STUCK, alpha, now.y))
 
@@ -234,10 +253,19 @@ class _Search:
         if len(path.samples) > 1:
             before, last = path.samples[-2:]
             seen += (
-                f"; as alpha last doubled, the state changed by {last.change:.2g} of its size and the longest "
-                f"vector went from {before.length:.6g} to {last.length:.6g}"
+                f"; as alpha last doubled, the state changed by {last.change:.2g} of its size and the "
+                f"longest vector went from {before.length:.6g} to {last.length:.6g}"
             )
+        trends = np.sign(np.diff([sample.length for sample in path.samples[-7:]]))
+        if np.count_nonzero(np.diff(trends)) > 1 and path.samples[-1].change > 0.01:
+            seen += "; it was still swinging to and fro, on no closed orbit"
         return seen + ("; the work allowed ran out" if path.ending == "work" else "")
+
+
+def _by_a_steady_factor(samples: list[Sample]) -> bool:
+    """Whether the changes shrink as a power of alpha does. Near a simple root they soon shrink far faster."""
+    factors = np.diff(np.log2([sample.change for sample in samples]))
+    return len(factors) >= 3 and bool(-4 < factors.min() <= factors.max() < -0.1)
 
 
 def _distance(a: Sample, b: Sample) -> float:
