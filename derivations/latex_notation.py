@@ -68,6 +68,7 @@ class Notation:
         self.parameters = {*sheet.parameters, eta, parameter("p_minus")}
         self.state = set(sheet.process.space.order_parameters)
         self.variable = Names(sheet.process, sheet.parameters).letter("t")
+        self._sums: dict[Expr, str] = {}  # a rule with steps of parameters repeats a few sums many times
 
     def terms(self, total: Expr) -> list[tuple[str, Expr]]:
         """The signs and the terms, by powers of eta, with a positive one first if that keeps the order."""
@@ -130,8 +131,10 @@ class Notation:
         raise NotImplementedError
 
     def _print_Add(self, total: Expr, order: object = None) -> str:
-        parts = (f"{sign} {self.product([term])}" for sign, term in self.terms(total))
-        return re.sub(r"^\+ |(?<=^-) ", "", " ".join(parts))
+        if total not in self._sums:
+            parts = (f"{sign} {self.product([term])}" for sign, term in self.terms(total))
+            self._sums[total] = re.sub(r"^\+ |(?<=^-) ", "", " ".join(parts))
+        return self._sums[total]
 
     def _print_Mul(self, product: Expr) -> str:
         if product.as_coeff_Mul()[0] < 0:
