@@ -15,6 +15,7 @@ from protodyn.derivations.stein import Minor, closed_form, covariance, moments, 
 from protodyn.derivations.terms import Term, constant, terms
 from protodyn.theory.functions import Larger, Smaller, Theta
 from protodyn.theory.process import Process, Source, noise
+from protodyn.theory.sizes import MAX_SUMMANDS, summands
 
 
 class Average(NamedTuple):
@@ -145,9 +146,9 @@ def _gradient(parts: Sequence[_Part], fields: Fields, value: Callable[[Use], Exp
     for coefficient, forms, use in parts:
         for i, form in enumerate(forms):
             derivative = coefficient * value(use(i))
-            for summands, slope in zip(total, form.slopes, strict=True):
-                summands += [slope * derivative] if slope != 0 else []
-    return [sympy.Add(*summands) for summands in total]
+            for row, slope in zip(total, form.slopes, strict=True):
+                row += [slope * derivative] if slope != 0 else []
+    return [sympy.Add(*row) for row in total]
 
 
 _Functions = tuple[tuple[sympy.FunctionClass, Expr], ...]
@@ -164,7 +165,8 @@ def _named_parts(function: Expr, fields: Fields, functions: _Functions) -> Itera
     place = {x: i for i, x in enumerate(fields.variables)}
     axes = [Affine(tuple(S(int(i == j)) for j in place.values())) for i in place.values()]
     for product in sympy.Add.make_args(sympy.expand(function)):
-        coefficient, applied = S.One, defaultdict(list)
+        coefficient = S.One
+        applied: dict[int, list[int]] = defaultdict(list)
         for base, power in product.as_powers_dict().items():
             if base == noise:
                 coefficient *= 0 if power % 2 else sympy.factorial2(power - 1)
@@ -172,7 +174,7 @@ def _named_parts(function: Expr, fields: Fields, functions: _Functions) -> Itera
                 applied[place[base.args[0]]] += [order.index(base.func)] * int(power)
             else:
                 coefficient *= base**power
-        # Steps of one field must be merged, since their joint density is singular. Smooth factors need not be.
+        # Steps of one field must be merged, as their joint density is singular. Smooth factors need not be.
         groups = [(tuple(sorted(kinds)), i) for i, kinds in applied.items()]
         groups = sorted(groups if stepped else [((kind,), i) for kinds, i in groups for kind in kinds])
         integrand = _pattern(tuple(tuple(order[kind] for kind in kinds) for kinds, _ in groups))
@@ -216,8 +218,11 @@ def _collected(total: Expr) -> Expr:
     opaque = [power for power in total.atoms(sympy.Pow) if power.exp.is_negative or not power.exp.is_Integer]
     hidden = {e: sympy.Dummy() for e in [*opaque, *total.atoms(sympy.Function)] if not e.is_number}
     shown = {dummy: e for e, dummy in hidden.items()}
+    plain = total.xreplace(hidden)
+    if summands(plain) > MAX_SUMMANDS:  # gathering would only lengthen it
+        return total
     gathered: dict[Expr, list[Expr]] = defaultdict(list)
-    for term in sympy.Add.make_args(sympy.expand(total.xreplace(hidden))):
+    for term in sympy.Add.make_args(sympy.expand(plain)):
         factors = sympy.Mul.make_args(term.xreplace(shown))
         kernel, rest = sympy.sift(factors, lambda f: not (f.is_number or f.is_polynomial()), binary=True)
         gathered[sympy.Mul(*kernel)].append(sympy.Mul(*rest))

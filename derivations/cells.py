@@ -16,6 +16,7 @@ from sympy import Expr, S
 from protodyn import ProtodynError
 from protodyn.derivations.forms import Affine, ordered, relations
 from protodyn.theory.functions import Theta
+from protodyn.theory.sizes import require_few_symbols
 
 Cell = frozenset[Affine]
 """The region where all of these forms are positive."""
@@ -33,7 +34,9 @@ def independent_cells(cell: Cell) -> Mapping[Cell, Expr]:
     for weight, part in rewritten:
         for simple, inner in independent_cells(part).items():
             total[simple] += weight * inner
-    return {simple: w for simple, weight in total.items() if (w := sympy.expand_mul(weight)) != 0}
+    weights = {simple: w for simple, weight in total.items() if (w := sympy.expand_mul(weight)) != 0}
+    require_few_symbols(weights.values())
+    return weights
 
 
 @cache

@@ -16,6 +16,10 @@ def require_average(weight: Expr, z: Symbol, bounds: tuple[Expr, Expr]) -> None:
 
     Parameters for which only some values fail are caught when the integral is computed.
     """
+    weight = weight.replace(
+        lambda e: e.is_Pow and e.exp.has(z) and e.base.is_positive,
+        lambda e: sympy.exp(e.exp * sympy.log(e.base), evaluate=False),
+    )
     for outer in weight.atoms(*_EXPONENTIALS):
         if any(inner.args[0].has(*_EXPONENTIALS) for inner in outer.args[0].atoms(*_EXPONENTIALS)):
             raise ProtodynError("this rule nests exponentials past the limit of two levels")
@@ -24,7 +28,7 @@ def require_average(weight: Expr, z: Symbol, bounds: tuple[Expr, Expr]) -> None:
     for sizes in ((1.1, 0.9), (5.3, 0.21), (0.19, 4.7)):
         values = {name: Float(sizes[k % 2] * (1 + k / 7), 40) for k, name in enumerate(names)}
         low, high = (end.xreplace(values).evalf(40) for end in bounds)
-        if low.is_extended_real and high.is_extended_real and low < high:
+        if low.is_comparable and high.is_comparable and low < high:
             faults.append(_fault(weight.xreplace(values), z, low, high))
             if not faults[-1]:
                 return
@@ -44,6 +48,8 @@ def _fault(weight: Expr, z: Symbol, low: Expr, high: Expr) -> str:
             if any(value.is_real and value > 1e9 for value in far):
                 return "it grows too fast for a Gaussian to hold it; use a bounded function"
 
+    if any(p.exp.has(z) and p.base.is_nonpositive for p in weight.atoms(sympy.Pow)):
+        return "it raises zero or a negative number to a varying power; use a positive base"
     bases = [p.base for p in weight.atoms(sympy.Pow) if not (p.exp.is_Integer and p.exp > 0)]
     bases += [logarithm.args[0] for logarithm in weight.atoms(sympy.log)]
     nudge = Float("1e-24", 40)

@@ -24,6 +24,8 @@ from protodyn.theory.language import eta
 from protodyn.theory.process import Process
 
 MAX_PROTOTYPES = 4
+MAX_DEGREE = 6  # of a rule; its eta^2 term has twice that
+MAX_ACTIVATION_DEGREE = 4  # the eta^2 term is a product of four activations and slopes
 
 
 class SourceAverages(NamedTuple):
@@ -95,12 +97,14 @@ def derivation(process: Process) -> Derivation:
     """The averages that the process's ODEs need."""
     _require_small(process)
     table, K = Table(process.functions), process.K
+    for body in process.functions.values():
+        require_low_degree(body.expr, body.variables, "activation", MAX_ACTIVATION_DEGREE)
     sources = []
     for source in process.sources:
         fields = Fields.of(process, source)
         f = [_at_small_rate(each) if process.small_rate else each for each in source.f]
         for each in f if not process.functions else ():
-            require_low_degree(each, fields.variables)
+            require_low_degree(each, fields.variables, "rule", MAX_DEGREE)
         loadings = Matrix([loading(process, x).slopes for x in fields.variables])
         # <f_k> multiplies the centre and w_k, so a centred network does without it.
         needed = process.attracts or any(x != 0 for x in source.centre)

@@ -11,6 +11,7 @@ from protodyn import ProtodynError
 from protodyn.derivations.cells import Cell, pruned
 from protodyn.derivations.forms import Affine, affine, degree, forms_in, in_basis, with_forms
 from protodyn.theory.functions import Larger, Phi, Smaller, Theta, phi
+from protodyn.theory.sizes import require_few_symbols
 
 MAX_PIECES = 400
 
@@ -36,6 +37,12 @@ def pieces(function: Expr, variables: tuple[Symbol, ...]) -> list[tuple[Cell, Ex
         if next(budget, None) is None:
             raise ProtodynError(
                 f"this rule's steps make more than the limit of {MAX_PIECES} cases; use fewer"
+            )
+        require_few_symbols([part])
+        if part.has(S.ComplexInfinity, S.NaN):
+            raise ProtodynError(
+                "the average of this rule does not exist: on one side of a step it divides by zero, or takes "
+                "the logarithm of zero; add a constant, as in log(1 + max(u, 0))"
             )
         kink = _innermost(part, variables)
         if kink is None:
@@ -114,13 +121,15 @@ def _plain_step(edge: Expr, variables: tuple[Symbol, ...]) -> Expr:
         return _by_sign(form.lead, form.offset, lambda c: Affine(form.direction, c).of(variables), step)
     constant, varying = edge.as_independent(*variables, as_Add=True)
     scale, varying = varying.as_independent(*variables, as_Add=False)
-    if scale != 1:
+    if scale not in (1, -1):
         return _by_sign(scale, constant, lambda c: varying + c, step)
     if constant == 0 and varying.is_Mul:
         first, rest = varying.as_two_terms()
-        return step(first) * step(rest) + step(-first) * step(-rest)
-    if (inverted := _above(varying, -constant, step)) is not None:
-        return inverted
+        return step(scale * first) * step(rest) + step(-scale * first) * step(-rest)
+    # Below a level is not at or above it. The tie counts where a parameter of zero makes the function flat.
+    test = step if scale == 1 else lambda inner: 1 - step(-inner)
+    if (inverted := _above(varying, -constant * scale, test)) is not None:
+        return inverted if scale == 1 else 1 - inverted
     if edge.is_polynomial(*variables) and degree(edge, variables) <= 8:
         scale, product = sympy.factor(edge).as_independent(*variables, as_Add=False)
         if not product.is_Add:
@@ -137,13 +146,15 @@ def _by_sign(scale: Expr, constant: Expr, unit: Callable[[Expr], Expr], step: Ca
     """Theta(scale x + constant), where unit(c) is x + c."""
     # A scale such as 1/width cannot vanish. Where one can, it is replaced by 1 there.
     vanishes = S.Zero if sympy.numer(scale).is_nonzero else 1 - Theta(scale) - Theta(-scale)
-    above = step(unit(constant / (scale + vanishes)))
+    edge = unit(constant / (scale + vanishes))
     sign = 1 / scale if sympy.numer(scale).is_number else scale
-    return Theta(sign) * above + Theta(-sign) * (1 - above) + vanishes * Theta(constant)
+    return sum(Theta(s * sign) * step(s * edge) for s in (1, -1) if Theta(s * sign) != 0) + vanishes * Theta(
+        constant
+    )
 
 
 def _above(function: Expr, level: Expr, step: Callable[[Expr], Expr]) -> Expr | None:
-    """Theta(function - level), by inverting the outermost operation if that can be done."""
+    """step(function - level), by inverting the outermost operation if that can be done."""
     x = function.args[0]
     if function.is_Pow and function.exp.is_Rational:
         power = function.exp
@@ -155,7 +166,7 @@ def _above(function: Expr, level: Expr, step: Callable[[Expr], Expr]) -> Expr | 
         if power.is_odd:
             return step(x - sympy.sign(level) * root)
         beyond = step(x - root) + (step(-x - root) if power.is_even else 0)
-        return Theta(-level) + (1 - Theta(-level)) * beyond
+        return step(-level) + (1 - step(-level)) * beyond
     if isinstance(function, phi):
         return step(sympy.exp(-(x**2) / 2, evaluate=False) - sympy.sqrt(2 * S.Pi) * level)
     if (function.func, level) in ((Phi, S.Half), (sympy.erf, S.Zero)):

@@ -140,7 +140,7 @@ def _raised(powers: tuple[int, ...], i: int, by: int) -> tuple[int, ...]:
 def _stein(
     gaussian: "_Gaussian", powers: tuple[int, ...], steps: tuple[int, ...], given: tuple[int, ...]
 ) -> dict[tuple[int, ...], Expr]:
-    """<monomial x steps x deltas of `given`>, as the coefficient of density x orthant for each set of deltas."""
+    """<monomial x steps x deltas of `given`>, as the factor of density x orthant for each set of deltas."""
     if any(powers[i] for i in given):
         return {}
     i = next((i for i, power in enumerate(powers) if power), None)

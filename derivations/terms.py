@@ -25,8 +25,7 @@ from protodyn.derivations.forms import (
 from protodyn.derivations.pieces import pieces
 from protodyn.derivations.stein import MAX_STEPS, Gate, Shape, z
 from protodyn.theory.functions import Larger, Phi, Smaller, phi
-
-MAX_DEGREE = 6  # of a rule; its eta^2 term has twice that
+from protodyn.theory.sizes import require_few_summands, require_few_symbols
 
 Variables = tuple[Symbol, ...]
 
@@ -43,11 +42,10 @@ def constant(i: int) -> Symbol:
     return Symbol(f"c_{i + 1}_", real=True)
 
 
-def require_low_degree(function: Expr, variables: Variables) -> None:
-    if (
-        found := max((degree(part, variables) for _, part in pieces(function, variables)), default=0)
-    ) > MAX_DEGREE:
-        raise ProtodynError(f"this rule has degree {found} in its fields; the limit is {MAX_DEGREE}")
+def require_low_degree(function: Expr, variables: Variables, what: str, limit: int) -> None:
+    found = max((degree(part, variables) for _, part in pieces(function, variables)), default=0)
+    if found > limit:
+        raise ProtodynError(f"this {what} has degree {found} in its fields; the limit is {limit}")
 
 
 @cache
@@ -55,8 +53,12 @@ def terms(function: Expr, variables: Variables) -> dict[Term, Expr]:
     """The terms of the function, each with its coefficient."""
     total: dict[Term, Expr] = defaultdict(lambda: S.Zero)
     for cell, part in pieces(function, variables):
+        require_few_summands(part)
         for coefficient, term in _terms_on(cell, part, variables):
             total[term] += coefficient
+        require_few_symbols(total.values())
+    for coefficient in total.values():
+        require_few_summands(coefficient)
     tidied = {term: sympy.factor_terms(sympy.expand_mul(c, deep=False)) for term, c in total.items()}
     return {term: coefficient for term, coefficient in tidied.items() if coefficient != 0}
 
@@ -99,7 +101,7 @@ def _directions(expression: Expr, variables: Variables) -> set[Direction]:
 
 
 class _Product(NamedTuple):
-    """coefficient x polynomial x gates x weight. `smooth` is the gates and the weight as they were written."""
+    """coefficient x polynomial x gates x weight. `smooth` is the gates and the weight as written."""
 
     coefficient: Expr
     polynomial: Expr
@@ -172,7 +174,7 @@ class _Product(NamedTuple):
 
 
 def _bump(exponent: Expr, variables: Variables) -> tuple[list[Affine], Expr] | None:
-    """Forms y_i and an affine rest, with exponent = rest - sum_i y_i^2/2, if the signs show that they exist."""
+    """Forms y_i and an affine rest, with exponent = rest - sum_i y_i^2/2, if the signs show there are any."""
     forms, rest = [], S.Zero
     for summand in sympy.Add.make_args(exponent):
         scale, varying = summand.as_independent(*variables, as_Add=False)
@@ -212,6 +214,7 @@ def _integrated(cell: Cell, product: _Product, variables: Variables) -> Iterator
     highs = [edge.offset for edge in edges if edge.lead < 0]
     bounds = (reduce(Larger, lows) if lows else -S.Infinity, reduce(Smaller, highs) if highs else S.Infinity)
     require_average(weight, z(0), bounds)
+    weight = _real_to_the_ends(weight, lows, highs)
 
     constants: dict[Expr, Symbol] = {}
     weight, low, high = (_abstracted(each, constants) for each in (weight, *bounds))
@@ -219,6 +222,19 @@ def _integrated(cell: Cell, product: _Product, variables: Variables) -> Iterator
         for coefficient, (shape, forms, _) in rest.terms(scale, ordered(steps), variables, axis):
             shape = Shape(shape.gates, (0, *shape.powers[1:]), weight * z(0) ** shape.powers[0], (low, high))
             yield coefficient, Term(shape, forms, tuple(constants))
+
+
+def _real_to_the_ends(weight: Expr, lows: list[Expr], highs: list[Expr]) -> Expr:
+    """sqrt(z - end) as sqrt|z - end|, and a logarithm too, since rounding can take z past its end."""
+    roots = [power for power in weight.atoms(sympy.Pow) if not power.exp.is_integer]
+    safe = {}
+    for outer in (*roots, *weight.atoms(sympy.log)):
+        inner, *others = outer.args
+        form = affine(inner, (z(0),))
+        for side, end in [(1, low) for low in lows] + [(-1, high) for high in highs]:
+            if form is not None and form.lead != 0 and sympy.cancel(form.of([end])) == 0:
+                safe[outer] = outer.func(side * form.lead * sympy.Abs(z(0) - end), *others)
+    return weight.xreplace(safe)
 
 
 def _abstracted(expression: Expr, constants: dict[Expr, Symbol]) -> Expr:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 from typing import Any
 
@@ -190,7 +190,7 @@ def _shown(letter: str, *labels: Expr) -> Symbol:
 # Growth was checked with the real distances, so here d and d_own are mere symbols.
 _SHOWN = Vocabulary(
     {
-        name: lambda tex=tex: symbol_named(tex)  # type: ignore[misc]
+        name: partial(symbol_named, tex)
         for name, tex in {"S": "S", "sigma": "sigma", "K": "K", "u": "u", "gap": r"\Delta"}.items()
         | {"d_own": r"d_{\mathrm{own}}", "class_winner": r"\mathrm{class\ winner}"}.items()
         | {"winner": r"\mathrm{winner}", "rank": r"\mathrm{rank}"}.items()

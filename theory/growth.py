@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import sympy
 from sympy import Expr, S
 
+from protodyn.theory.sizes import require_few_summands
+
 
 @dataclass(frozen=True)
 class Growth:
@@ -22,6 +24,7 @@ DISTANCE = Growth(shift=S.One)
 
 
 def _growth(shift: Expr = S.Zero, rate: Expr = S.Zero) -> Growth | None:
+    require_few_summands(shift + rate)
     shift, rate = sympy.expand(shift), sympy.expand(rate)
     return None if shift != 0 and rate != 0 else Growth(shift, rate)
 

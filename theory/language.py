@@ -3,14 +3,15 @@
 import ast
 import math
 import numbers
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import reduce
 from typing import Any, NamedTuple
 
 import sympy
-from sympy import Expr, S, Symbol
+from sympy import Expr, PrecisionExhausted, S, Symbol
 
 from protodyn import ProtodynError
 from protodyn.theory.functions import Larger, Phi, Smaller, Theta, phi, softplus, without_overflow
@@ -18,11 +19,13 @@ from protodyn.theory.growth import DISTANCE, FINITE, Growth, growth_of
 from protodyn.theory.syntax import Text, nearest, read
 
 MAX_EXPONENT = 64
+MAX_ARGUMENTS = 16  # of min and max
 MAX_DIGITS = 300  # of a number's size, and ten times as many of a fraction's numerator and denominator
 
 PROTOTYPE_NAMES = frozenset({"S", "d", "d_own", "u", "gap", "winner", "class_winner", "rank", "K"})
 STUDENT_NAMES = frozenset({"h", "b", "R"})
 RESERVED = PROTOTYPE_NAMES | STUDENT_NAMES | {"sigma", "Q", "N", "T"}
+_ORDER_PARAMETER = re.compile(r"[RQ](0|_[0-9]{2})")
 
 FUNCTIONS: Mapping[str, Callable[..., Expr]] = {
     "Theta": Theta,
@@ -143,9 +146,13 @@ class _Reader:
         raise self.text.refusal(node, "this is not part of the rule language", remedy)
 
     def number(self, node: ast.Constant) -> _Value:
-        typed = Decimal(node.value if isinstance(node.value, int) else self.text.quote(node))
+        too_large = self.text.refusal(node, f"this number passes the limit of 1e±{MAX_DIGITS}")
+        try:
+            typed = Decimal(node.value if isinstance(node.value, int) else self.text.quote(node))
+        except InvalidOperation:
+            raise too_large from None
         if typed and abs(typed.adjusted()) > MAX_DIGITS:
-            raise self.text.refusal(node, f"this number passes the limit of 1e±{MAX_DIGITS}")
+            raise too_large
         return _Value(sympy.Rational(*typed.as_integer_ratio()) if typed else S.Zero)
 
     def name(self, node: ast.expr, name: str) -> _Value:
@@ -158,6 +165,9 @@ class _Reader:
         if name in RESERVED:
             cause = f"{name} is a reserved name, and has no meaning in {self.vocabulary.setting}"
             raise self.text.refusal(node, cause, "if it is a parameter, give it another name")
+        if _ORDER_PARAMETER.fullmatch(name):
+            cause = f"{name} names an order parameter or its start, so it cannot be a parameter"
+            raise self.text.refusal(node, cause, "give it another name; a rule reads an overlap as Q[S, -S]")
         if name in FUNCTIONS:
             raise self.text.refusal(node, f"{name} is a function", f"give it an argument: {name}(...)")
         if name[0] == "_" or name[-1] == "_" or name.lower() in ("nan", "inf"):
@@ -178,8 +188,9 @@ class _Reader:
                 remedy = "write * for a product, and square brackets for an index, as in d[S]"
             raise self.text.refusal(node.func, f"unknown function {name}", remedy)
         several = name in ("min", "max")
-        if len(node.args) < 2 if several else len(node.args) != 1:
-            raise self.text.refusal(node, f"{name} takes {'two or more arguments' if several else 'one'}")
+        if not (2 <= len(node.args) <= MAX_ARGUMENTS if several else len(node.args) == 1):
+            count = f"from 2 to the limit of {MAX_ARGUMENTS} arguments" if several else "one argument"
+            raise self.text.refusal(node, f"{name} takes {count}")
         return self.apply(node, name, FUNCTIONS[name], *map(self.value, node.args))
 
     def arithmetic(self, node: ast.expr, operator: ast.operator, a: _Value, b: _Value) -> _Value:
@@ -195,7 +206,7 @@ class _Reader:
                 return self.apply(node, "*", sympy.Mul, a, inverse)
             case ast.Mod():
                 return self.apply(node, "%", lambda x, y: x - y * sympy.floor(x / y), a, b)
-        if b.expression.is_number and abs(b.expression) > MAX_EXPONENT:
+        if _exceeds(b.expression, MAX_EXPONENT):
             raise self.text.refusal(node, f"this power passes the limit of {MAX_EXPONENT} for an exponent")
         return self.apply(node, "**", sympy.Pow, a, b)
 
@@ -222,10 +233,16 @@ class _Reader:
         growing = next((part for part in parts if part.growth != FINITE), parts[0])
         if growth is None:
             raise self.no_limit(growing)
-        result = function(*values)
+        try:
+            result = function(*values)
+            too_large = _too_large(result)
+        except PrecisionExhausted:
+            raise self.text.refusal(
+                node, "this takes too many digits to work out", "type its value"
+            ) from None
         if result.has(S.ComplexInfinity, S.NaN, S.ImaginaryUnit) or (result.is_number and not result.is_real):
             raise self.text.refusal(node, "this is not a finite real number")
-        if _too_large(result):
+        if too_large:
             raise self.text.refusal(node, f"this passes the limits on numbers (1e±{MAX_DIGITS}) or powers")
         return _Value(result, growth, growing.distance)
 
@@ -247,8 +264,17 @@ def _too_large(value: Expr) -> bool:
     for factor in sympy.Mul.make_args(value):
         if factor.is_Rational and math.log10(max(abs(factor.p), factor.q)) > 10 * MAX_DIGITS:
             return True
-        if factor.is_Pow and factor.exp.is_number and abs(factor.exp) > MAX_EXPONENT:
+        if factor.is_Pow and _exceeds(factor.exp, MAX_EXPONENT):
             return True
-        if factor.is_number and abs(factor.evalf(3)) > 10 ** (MAX_DIGITS + 1):
+        if _exceeds(factor, 10 ** (MAX_DIGITS + 1)):
             return True
     return False
+
+
+def _exceeds(value: Expr, limit: int) -> bool:
+    if not value.is_number:
+        return False
+    size = abs(value.evalf())
+    if not size.is_comparable and size.has(Theta, Larger, Smaller, sympy.sign):
+        raise PrecisionExhausted  # two numbers agree to more digits than sympy will compute
+    return bool(size.is_comparable and size > limit)

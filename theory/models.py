@@ -49,22 +49,27 @@ def bind(rule: str | Model | None, model: Model | str | os.PathLike[str] | None 
 def read_model(path: str | os.PathLike[str]) -> Model:
     """The model in a TOML file, whose keys are the fields of Clusters, Student or committee."""
     try:
-        return model_from(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        record = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        if not record:
+            raise ProtodynError("there are no keys; add some, as in prototypes = [1, 1, -1]")
+        return model_from(record)
     except OSError as error:
         raise ProtodynError(f"cannot read the model file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ProtodynError(f"the model file {path} is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, ProtodynError) as error:
+    except (ValueError, RecursionError) as error:
         raise ProtodynError(f"in the model file {path}: {error}") from None
 
 
 def model_from(record: Mapping[str, Any]) -> Model:
     """The model with these fields. The key `model` names its kind, where the other keys do not show it."""
     entries = dict(record)
+    if sections := [key for key, value in entries.items() if isinstance(value, dict)]:
+        raise ProtodynError(f"a model has no sections; remove the line [{sections[0]}]")
     implied = "committee" if {"students", "teachers", "activation"} & set(entries) else "clusters"
     kind = str(entries.pop("model", implied)).lower()
     if kind not in _MODELS:
-        raise ProtodynError(f"model must be one of {', '.join(_MODELS)}, not {kind}")
+        raise ProtodynError(f"model must be one of {', '.join(_MODELS)}, not {kind!r}")
     known = [field.name for field in fields(_MODELS[kind])]
     for key in entries.keys() - known:
         hint = nearest(key, known) or f"its keys are model, {', '.join(known)}"
