@@ -1,6 +1,6 @@
 """Read the values of the command line: numbers, lists, ranges, matrices and formulas."""
 
-import json
+import ast
 import math
 import re
 from collections.abc import Sequence
@@ -46,8 +46,8 @@ def value_of(typed: str, name: str) -> float | str | list[float]:
     typed = typed.strip()
     if ":" in typed:
         return _range(typed, name)
-    if "," in typed and "(" not in typed.partition(",")[0]:
-        return [number_of(entry, name) for entry in typed.strip("[]").split(",")]
+    if len(entries := _entries(typed.strip("[]"))) > 1:
+        return [number_of(entry, name) for entry in entries]
     if not typed:
         raise ProtodynError(f"{name} has no value; write {name}=1, with no spaces")
     try:
@@ -70,6 +70,17 @@ def number_of(typed: str, name: str) -> float:
     if value is None or value.free_symbols:
         raise ProtodynError(f"in {name}: {typed.strip() or 'an empty entry'} is not a number")
     return float(value)
+
+
+def _entries(typed: str) -> list[str]:
+    """The text split at its commas, but for those of a function's arguments."""
+    entries: list[str] = []
+    for part in typed.split(","):
+        if entries and entries[-1].count("(") > entries[-1].count(")"):
+            entries[-1] += "," + part
+        else:
+            entries.append(part)
+    return entries
 
 
 def _range(typed: str, name: str) -> list[float]:
@@ -96,6 +107,6 @@ def _matrix(typed: str, name: str) -> Any:
             raise ProtodynError(f"{name} is one number or a matrix, such as {name}=[[1,0],[0,1]]")
         return number_of(typed, name)
     try:
-        return json.loads(re.sub(r"(?<![0-9])\.", "0.", typed))
-    except (ValueError, RecursionError):
+        return ast.literal_eval(typed.strip())
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise ProtodynError(f"cannot read {name}={typed[:60]}; write a matrix as [[1,0],[0,1]]") from None
