@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test test-tex lint benchmarks
+.SECONDARY:
 
 demo: .venv/.installed
 	$(BIN)/protodyn derive lvq1
@@ -22,7 +23,7 @@ lint: .venv/.installed-lint
 	$(BIN)/mypy
 
 benchmarks: .venv/.installed-benchmarks
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -30,5 +31,5 @@ benchmarks: .venv/.installed-benchmarks
 	touch $@
 
 .venv/.installed-%: .venv/.installed
-	$(BIN)/pip install -q -e ".[$*]"
+	$(BIN)/pip install -q --prefer-binary -e ".[$*]"
 	touch $@

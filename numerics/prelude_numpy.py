@@ -5,12 +5,20 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy  # which loads its submodules on first use
 from numpy import cos, cosh, exp, floor, inf, log, nan, power, sign, sin, sinh, sqrt, tanh  # noqa: F401
-from scipy.special import erf, ndtr  # noqa: F401
 
 from protodyn.numerics.panels import panel_edges
 
-Abs, Larger, Smaller, Phi, atan, atan2 = np.abs, np.maximum, np.minimum, ndtr, np.arctan, np.arctan2
+Abs, Larger, Smaller, atan, atan2 = np.abs, np.maximum, np.minimum, np.arctan, np.arctan2
+
+
+def erf(x: Any) -> Any:
+    return scipy.special.erf(x)
+
+
+def Phi(x: Any) -> Any:
+    return scipy.special.ndtr(x)
 
 
 def phi(x: Any) -> Any:
@@ -37,9 +45,7 @@ def Minor(value: Any, size: Any) -> Any:
 
 def GaussianIntegral(g: Callable[[float], float], lower: float, upper: float, features: Any) -> float:
     """The integral of phi(t) g(t), where g may change sharply near the zero of each feature a t + b."""
-    from scipy.integrate import quad
-
-    panels = pairwise(panel_edges(lower, upper, features))
+    quad, panels = scipy.integrate.quad, pairwise(panel_edges(lower, upper, features))
     with np.errstate(over="ignore"):
         return float(
             sum(quad(lambda t: phi(t) * g(t), a, b, epsabs=1e-14, epsrel=1e-12)[0] for a, b in panels)
