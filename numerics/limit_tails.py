@@ -75,7 +75,9 @@ def growth(alpha: Floats, lengths: Floats) -> Growth | None:
                 )
             elif law == "power" and _departs(local):
                 continue
-            if max(rate.doubt, behind / 2) < (0.2 if law == "logarithmic" else 0.02) * rate.value:
+            # A local exponent that falls may be on its way to zero, so it is held to more.
+            lenient = law == "logarithmic" or (law == "power" and local[0, -1] < rate.value)
+            if max(rate.doubt, behind / 2) < (0.2 if lenient else 0.02) * rate.value:
                 return Growth(law, rate)
     return None
 
