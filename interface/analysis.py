@@ -69,8 +69,7 @@ class _Result:
 
     def record(self) -> dict[str, Any]:
         """What the JSON file holds."""
-        failures = [{"index": index, "cause": cause} for index, cause in self.failures.items()]
-        return records.header(self.kind, self.setting) | self.columns() | {"failures": failures}
+        return records.header(self.kind, self.setting, self.failures) | self.columns()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .csv table or a .json record."""

@@ -61,8 +61,7 @@ class Curve:
     def record(self) -> dict[str, Any]:
         """What the JSON file holds."""
         arrays = {name: getattr(self, name) for name in ("alpha", "R", "Q", "error", "class_errors")}
-        failures = [{"index": index, "cause": cause} for index, cause in self.failures.items()]
-        return records.header("curve", self.setting) | arrays | {"failures": failures}
+        return records.header("curve", self.setting, self.failures) | arrays
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .csv table, a .json record that `load` reads, or a .png, .pdf or .svg plot."""

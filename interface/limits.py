@@ -55,11 +55,7 @@ class Asymptotic(Generic[Point]):
 
     def record(self) -> dict[str, Any]:
         """What the JSON file holds. Numbers are text, so that no digit is lost or invented."""
-        failures = [{"index": index, "cause": cause} for index, cause in self.failures.items()]
-        return records.header(self.record_kind, self.setting) | {
-            "results": self.columns(True),
-            "failures": failures,
-        }
+        return records.header(self.record_kind, self.setting, self.failures) | {"results": self.columns(True)}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .csv table or a .json record."""

@@ -69,8 +69,8 @@ def save(
             writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
 
 
-def header(kind: str, setting: Setting) -> dict[str, Any]:
-    """What a saved result says of how it was made."""
+def header(kind: str, setting: Setting, failures: Mapping[tuple[int, ...], str]) -> dict[str, Any]:
+    """What a saved result says of how it was made, and of its failed points."""
     process = setting.process
     return {
         "format": FORMAT,
@@ -81,6 +81,7 @@ def header(kind: str, setting: Setting) -> dict[str, Any]:
         "model": dict(process.model),
         "small_rate": process.small_rate,
         "parameters": dict(setting.arguments) | {"R0": setting.start[0], "Q0": setting.start[1]},
+        "failures": [{"index": index, "cause": cause} for index, cause in failures.items()],
     }
 
 

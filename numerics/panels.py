@@ -19,5 +19,12 @@ def panel_edges(
                 edges.append(-b / a - width)
                 edges.append(-b / a + width)
                 width *= 3
-    inside = sorted([edge for edge in edges if lower < edge < upper])
-    return [lower] + inside + [upper] if lower < upper else inside  # noqa: RUF005 (numba has no starred lists)
+    # Sorted by insertion, as numba takes seconds to compile `sorted`.
+    kept = [lower, upper] if lower < upper else [lower]
+    for edge in edges:
+        if lower < edge < upper:
+            place = 1
+            while kept[place] < edge:
+                place += 1
+            kept.insert(place, edge)
+    return kept

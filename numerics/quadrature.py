@@ -41,7 +41,7 @@ def begin(
     work: NDArray[np.float64], lower: float, upper: float, features: tuple[tuple[float, float], ...]
 ) -> None:
     edges = panel_edges(lower, upper, features, REACH)
-    count = min(max(len(edges) - 1, 0), _MOST_PANELS)
+    count = min(len(edges) - 1, _MOST_PANELS)
     for panel in range(count):
         work[_PANELS + 5 * panel + _LOW] = edges[panel]
         work[_PANELS + 5 * panel + _HIGH] = edges[panel + 1]

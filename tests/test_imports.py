@@ -13,8 +13,8 @@ ALLOWED = {
     "theory": {"protodyn.theory", "sympy", "mpmath"},
     "derivations": {"protodyn.theory", "protodyn.derivations", "sympy"},
     "numerics": {"protodyn.theory", "protodyn.derivations", "protodyn.numerics", "sympy", "mpmath", "numpy"}
-    | {"scipy", "numba", "platformdirs", "tqdm", "joblib", "threadpoolctl"},
-    "reduction": {"protodyn.reduction", "numpy", "scipy", "sklearn", "Stemmer", "joblib", "threadpoolctl"},
+    | {"scipy", "numba", "platformdirs", "tqdm", "joblib"},
+    "reduction": {"protodyn.reduction", "numpy", "scipy", "sklearn", "Stemmer", "joblib"},
 }
 
 

@@ -46,11 +46,8 @@ def extrapolated_step(rhs, y, h):
 
 def precise_end(dynamics, data, end):
     function = dynamics.lambdify("mpmath", **{name: mpmath.mpf(repr(x)) for name, x in data.items()})
-    y, alpha, h = (
-        np.array([mpmath.mpf(x) for x in ["0", "0", "0", "0", "1e-4", "0", "1e-4"]]),
-        0,
-        mpmath.mpf(end) / 1e3,
-    )
+    y = np.array([0, 0, 0, 0, 1, 0, 1]) * mpmath.mpf("1e-4")
+    alpha, h = 0, mpmath.mpf(end) / 1e3
     while alpha < end:
         h = min(h, end - alpha)
         if (new := extrapolated_step(lambda y: np.array(function(0, y)), y, h)) is None:

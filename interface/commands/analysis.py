@@ -32,7 +32,7 @@ def best_linear_error(words: Sequence[str], model: str | None, out: Path | None)
     errors = {"error": best_linear_errors(setting).reshape(setting.shape)}
     table = records.swept_table(setting, errors)
     if out is not None:
-        record = records.header("best linear error", setting) | {"name": None, "rule": None} | errors
+        record = records.header("best linear error", setting, {}) | {"name": None, "rule": None} | errors
         records.save(out, lambda: table, lambda: record)
     else:
         print_table(table | {"error": [f"{error:.13g}" for error in table["error"]]})
