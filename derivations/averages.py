@@ -60,10 +60,12 @@ class Fields:
         return cls(variables, tuple(form.of(means) for form in forms), source.variance, overlaps)
 
     def mean(self, form: Affine) -> Expr:
-        return form.lead * sympy.expand_mul(Affine(form.direction).of(self.means)) + form.offset
+        scale, direction = form.scale_and_direction()
+        return scale * sympy.expand_mul(Affine(direction).of(self.means)) + form.offset
 
     def covariance(self, x: Affine, y: Affine) -> Expr:
-        key = a, b = x.direction, y.direction
+        (x_scale, a), (y_scale, b) = x.scale_and_direction(), y.scale_and_direction()
+        key = a, b
         if key not in self._known:
             rows = (
                 Affine(b).of(row) if slope != 0 else S.Zero
@@ -74,7 +76,7 @@ class Fields:
                 content, overlap = overlap.as_content_primitive()
                 overlap = content * Minor(overlap, 0)
             self._known[key] = overlap
-        return x.lead * y.lead * self.variance * self._known[key]
+        return x_scale * y_scale * self.variance * self._known[key]
 
 
 @cache

@@ -32,6 +32,21 @@ class Affine(NamedTuple):
         """The slopes, scaled so that the first is 1."""
         return _scaled(self.slopes, self.lead)
 
+    def scale_and_direction(self) -> tuple[Expr, Direction]:
+        """Factors of the slopes, without dividing by a parameter or an overlap that may be zero."""
+        if all(slope.is_number for slope in self.direction):
+            return self.lead, self.direction
+        return S.One, self.slopes
+
+    def numerical_axes(self) -> list["Affine"]:
+        """Forms with numerical slopes that span this one: differences, if it is one of differences."""
+        if all(slope.is_number for slope in self.direction):
+            return [Affine(self.direction)]
+        units = sympy.eye(len(self.slopes))
+        first, *others = (units.row(i) for i, slope in enumerate(self.slopes) if slope != 0)
+        balanced = sympy.expand(sum(self.slopes)) == 0
+        return [Affine(tuple(row)) for row in ([first - x for x in others] if balanced else [first, *others])]
+
 
 @cache
 def _scaled(slopes: Direction, lead: Expr) -> Direction:

@@ -158,7 +158,7 @@ class _Product(NamedTuple):
             )
         gated: list[tuple[Gate, Affine]] = [("weight", axis)] if axis else []
         gated += [("Theta", step) for step in steps]
-        parts = [Affine(form.direction) for form in forms_in(self.polynomial, variables)]
+        parts = [each for form in forms_in(self.polynomial, variables) for each in form.numerical_axes()]
         basis = independent([form for _, form in gated] + ordered(parts))
         names = [z(i) for i in range(len(basis))]
         polynomial = with_forms(self.polynomial, variables, lambda form: in_basis(form, basis).of(names))

@@ -104,7 +104,8 @@ def test_a_sweep_on_other_processes_gives_the_same_numbers():
 
 
 def test_a_failed_point_is_marked_reported_once_and_costs_no_other():
-    with pytest.warns(SweepWarning, match="1 of 2 points.*p_plus=0.9.*overflows at alpha = 44") as caught:
+    """Q_-- grows like exp(1.6 alpha), and so passes 1e300 near alpha = 432."""
+    with pytest.warns(SweepWarning, match="1 of 2 points.*p_plus=0.9.*overflows at alpha = 43") as caught:
         sweep = derive("lvq+-").curve(1000, p_plus=[0.5, 0.9], Q0=0)
     assert len(caught) == 1
     assert sweep.failed.tolist() == [False, True]

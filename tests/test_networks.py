@@ -85,3 +85,9 @@ def test_each_kind_of_average_is_derived_once_whatever_the_size():
 def test_a_bad_network_is_refused_with_the_cause(make, cause):
     with pytest.raises(ProtodynError, match=cause):
         make()
+
+
+def test_a_slope_that_is_an_overlap_may_be_zero():
+    """At R = 0 the rule is b, so dR = <b^2> = 1 and dQ = <b^2> = 1."""
+    assert derive("R*h + b").lambdify()(0, [0, 2]) == pytest.approx([1, 1])
+    assert derive("Phi(R*h + b)").lambdify()(0, [0, 2]) == pytest.approx([1 / np.sqrt(4 * np.pi), 1 / 3])
