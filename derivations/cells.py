@@ -34,7 +34,7 @@ def independent_cells(cell: Cell) -> Mapping[Cell, Expr]:
     for weight, part in rewritten:
         for simple, inner in independent_cells(part).items():
             total[simple] += weight * inner
-    weights = {simple: w for simple, weight in total.items() if (w := sympy.expand_mul(weight)) != 0}
+    weights = {simple: w for simple, weight in total.items() if (w := _distributed(weight)) != 0}
     require_few_symbols(weights.values())
     return weights
 
@@ -53,23 +53,34 @@ def _rewritings(cell: Cell) -> Iterator[Weighted]:
     forms = ordered(cell)
     for size in range(2, min(len(forms), len(forms[0].slopes) + 1 if forms else 0) + 1):
         for chosen in combinations(forms, size):
-            found = relations(tuple(form.slopes for form in chosen))
-            if len(found) != 1 or 0 in found[0]:
-                continue
-            weights = found[0]
-            if not all(a.is_positive or a.is_negative for a in weights):
-                raise ProtodynError(
-                    "cannot average this rule: its steps overlap in a way that depends on a parameter in "
-                    "their slopes; put a number in that parameter's place"
-                )
-            c = sympy.expand_mul(sum(a * form.offset for a, form in zip(weights, chosen, strict=True)))
-            rising, falling = sympy.sift(chosen, lambda f: weights[chosen.index(f)].is_positive, binary=True)  # noqa: B023
-            if c == 0:
-                yield _without(cell, min(rising, falling, key=len), S.One)
-                continue
-            # Either case holds at c = 0, so one step of the parameters, not two, tells them apart.
-            above = 1 - Theta(-c) if c.could_extract_minus_sign() else Theta(c)
-            yield _without(cell, rising, above) + _without(cell, falling, 1 - above)
+            if cases := _cases(chosen):
+                yield [part for reversed_, weight in cases for part in _without(cell, reversed_, weight)]
+
+
+@cache
+def _cases(chosen: tuple[Affine, ...]) -> list[tuple[list[Affine], Expr]]:
+    """For a smallest dependent set, the forms that cannot all be reversed, and when that is so."""
+    found = relations(tuple(form.slopes for form in chosen))
+    if len(found) != 1 or 0 in found[0]:
+        return []
+    weights = dict(zip(chosen, found[0], strict=True))
+    if not all(a.is_positive or a.is_negative for a in weights.values()):
+        raise ProtodynError(
+            "cannot average this rule: its steps overlap in a way that depends on a parameter in "
+            "their slopes; put a number in that parameter's place"
+        )
+    c = _distributed(sum(a * form.offset for form, a in weights.items()))
+    rising, falling = sympy.sift(chosen, lambda form: weights[form].is_positive, binary=True)
+    if c == 0:
+        return [(min(rising, falling, key=len), S.One)]
+    # Either case holds at c = 0, so one step of the parameters, not two, tells them apart.
+    above = 1 - Theta(-c) if c.could_extract_minus_sign() else Theta(c)
+    return [(rising, above), (falling, 1 - above)]
+
+
+def _distributed(total: Expr) -> Expr:
+    """The outer products multiplied out. Steps nest, so doing that inside them too has no useful bound."""
+    return sympy.Add(*(sympy.expand_mul(term, deep=False) for term in sympy.Add.make_args(total)))
 
 
 def _without(cell: Cell, forms: list[Affine], weight: Expr) -> Weighted:

@@ -28,10 +28,10 @@ _INVERSES: Mapping[Any, tuple[Callable[[Expr], Expr], Expr, Expr, Expr]] = {
 
 
 def pieces(function: Expr, variables: tuple[Symbol, ...]) -> list[tuple[Cell, Expr]]:
-    """Disjoint cells, each with the function's smooth form there. Cells where it vanishes are left out."""
+    """Cells, each with a smooth function on it, that sum to the function."""
     budget = iter(range(8 * MAX_PIECES))
 
-    def split(part: Expr, cell: Cell | None) -> list[tuple[Cell, Expr]]:
+    def split(part: Expr, cell: Cell | None, signs: Mapping[Expr, int]) -> list[tuple[Cell, Expr]]:
         if cell is None or part == 0:
             return []
         if next(budget, None) is None:
@@ -49,22 +49,52 @@ def pieces(function: Expr, variables: tuple[Symbol, ...]) -> list[tuple[Cell, Ex
             return [(cell, part)]
         edge, above, below = _sides(kink)
         form = affine(edge, variables)
+        if form is not None and not form.lead.is_number and _is_piecewise_polynomial(part, variables):
+            # One case for each sign of the slope, so that an outer kink sees a plain edge.
+            size, slope = form.lead.as_content_primitive()
+            flip = -1 if slope.could_extract_minus_sign() else 1
+            slope, found = flip * slope, []
+            vanishes, sign = _vanishing(slope)
+            unit = Affine(form.direction, flip * form.offset / size / (slope + vanishes)).of(variables)
+            weights = (
+                {signs[slope]: S.One} if slope in signs else {1: Theta(sign), -1: Theta(-sign), 0: vanishes}
+            )
+            for s, weight in weights.items():
+                value = below + (above - below) * Theta(s * flip * unit) if s else _flat(kink, form.offset)
+                inner = split(part.xreplace({kink: value}), cell, {**signs, slope: s}) if weight != 0 else []
+                found += [(region, weight * smooth) for region, smooth in inner]
+            return found
         if form is None or not form.lead.is_number or form.lead == 0:
             step = _plain_step(edge, variables)
             on_edge = kink.func(0) if kink.func in (Theta, sympy.sign) else below
             value = on_edge + (above - on_edge) * step
             if below != on_edge:
                 value += (below - on_edge) * _plain_step(-edge, variables)
-            return split(part.xreplace({kink: value}), cell)
+            return split(part.xreplace({kink: value}), cell, signs)
         form = form.times(1 / abs(form.lead))
         sides = pruned(cell | {form}), pruned(cell | {form.times(-1)})
-        upper = split(_on_side(part, form, variables), sides[0])
-        lower = split(_on_side(part, form.times(-1), variables), sides[1])
+        upper = split(_on_side(part, form, variables), sides[0], signs)
+        lower = split(_on_side(part, form.times(-1), variables), sides[1], signs)
         if len(upper) == 1 and (upper, lower) == tuple([(side, upper[0][1])] for side in sides):
             return [(cell, upper[0][1])]
         return upper + lower
 
-    return split(function, frozenset())
+    return split(function, frozenset(), {})
+
+
+def _is_piecewise_polynomial(expression: Expr, variables: tuple[Symbol, ...]) -> bool:
+    """If so, a case stays finite for parameters that it does not hold for, so zero times it is zero."""
+    if expression.is_Add or expression.is_Mul or isinstance(expression, _KINKS):
+        return all(_is_piecewise_polynomial(part, variables) for part in expression.args)
+    if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
+        return _is_piecewise_polynomial(expression.base, variables)
+    return expression in variables or not expression.has(*variables)
+
+
+def _flat(kink: Expr, edge: Expr) -> Expr:
+    """The kink where what it tests is the constant `edge`."""
+    _, above, below = _sides(kink)
+    return kink.func(edge) if len(kink.args) == 1 else below + (above - below) * Theta(edge)
 
 
 def _innermost(expression: Expr, variables: tuple[Symbol, ...]) -> Expr | None:
@@ -142,12 +172,17 @@ def _plain_step(edge: Expr, variables: tuple[Symbol, ...]) -> Expr:
     )
 
 
+def _vanishing(scale: Expr) -> tuple[Expr, Expr]:
+    """1 where the scale is zero, to add before dividing by it, and a plain expression of the scale's sign."""
+    # A scale such as 1/width cannot vanish.
+    vanishes = S.Zero if sympy.numer(scale).is_nonzero else 1 - Theta(scale) - Theta(-scale)
+    return vanishes, 1 / scale if sympy.numer(scale).is_number else scale
+
+
 def _by_sign(scale: Expr, constant: Expr, unit: Callable[[Expr], Expr], step: Callable[[Expr], Expr]) -> Expr:
     """Theta(scale x + constant), where unit(c) is x + c."""
-    # A scale such as 1/width cannot vanish. Where one can, it is replaced by 1 there.
-    vanishes = S.Zero if sympy.numer(scale).is_nonzero else 1 - Theta(scale) - Theta(-scale)
+    vanishes, sign = _vanishing(scale)
     edge = unit(constant / (scale + vanishes))
-    sign = 1 / scale if sympy.numer(scale).is_number else scale
     return sum(Theta(s * sign) * step(s * edge) for s in (1, -1) if Theta(s * sign) != 0) + vanishes * Theta(
         constant
     )

@@ -108,3 +108,15 @@ def test_a_gelu_committee_is_derived_though_it_is_too_long_to_multiply_out():
     f = (b * ndtr(b) - h * ndtr(h)) * (ndtr(h) + h * np.exp(-h * h / 2) / np.sqrt(2 * np.pi))
     expected = np.array([b * f, 2 * h * f + f * f]) @ weights
     assert derive(committee(1, 1, "x*Phi(x)")).lambdify()(0, [0.6, 1.17]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_quotient_that_cancels_is_averaged_as_a_constant():
+    expected = rates("0.5", W, (1, -1), CLUSTERS, {"eta": 1}, along_the_gap(W, [0]))
+    assert derived("u/(u + u)", W, (1, -1)) == pytest.approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize("text", ["S*max(0, min(1, a*u + 0.5))", "abs(max(-2*a*u, a - 1)) + sign(a*u)"])
+def test_nested_kinks_with_a_parameter_for_a_slope_hold_for_each_of_its_signs(text):
+    for a in (-0.5, 0, 0.5):
+        expected = rates(text, W, (1, -1), CLUSTERS, {"eta": 1, "a": a}, along_the_gap(W, [0, 0.5, 1, 1.5]))
+        assert derived(text, W, (1, -1), a=a) == pytest.approx(expected, abs=1e-10)

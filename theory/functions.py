@@ -156,6 +156,8 @@ class GaussianIntegral(_Real):
     The arguments are g(t), lower and upper.
     """
 
+    is_number = False  # even where g is constant; generated code evaluates it
+
     @classmethod
     def eval(cls, integrand: Expr, lower: Expr, upper: Expr) -> Expr | None:
         return S.Zero if integrand is S.Zero else None
