@@ -16,7 +16,7 @@ from protodyn.theory.functions import Phi, phi
 
 ETAS, PRIORS = np.linspace(0.1, 2, 50)[:, None], np.linspace(0.3, 0.7, 40)
 TIMES, START = np.linspace(0, 200, 201), [0, 0, 0, 0, 1e-4, 0, 1e-4]
-RULES = {"lvq1": {}, "lfm": {}, "lfm-w": {"delta": 5}, "lvq2.1": {"delta": 2}, "glvq": {"width": 2}}
+RULES = {"lvq1": {}, "lfm": {}, "lfm-w": {"delta": 5}, "glvq": {"width": 2}}
 
 
 def taylor_sweep(dynamics, fixed, tolerance, batch):

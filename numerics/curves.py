@@ -126,8 +126,8 @@ def _confirm(
     """Improve these rows of `results`, made at the tolerance `step`, until a finer pass leaves them be."""
     failures = {}
     while len(rows):
-        # A finer pass is some 30 times nearer the truth than to the last, but rounding soon eats into that.
-        allowed, step = max(tolerance, 8 * step), max(step / _FINER, _FINEST)
+        # A finer pass is up to 30 times nearer the truth than to the last, but often much less.
+        allowed, step = max(tolerance, 2 * step), max(step / _FINER, _FINEST)
         finer = run(job, system, first + rows, step, lanes)
         with np.errstate(all="ignore"):
             change = (np.abs(finer.results - results[rows]) / np.maximum(1, np.abs(finer.results))).max(

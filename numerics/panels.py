@@ -22,7 +22,7 @@ def panel_edges(
     # Sorted by insertion, as numba takes seconds to compile `sorted`.
     kept = [lower, upper] if lower < upper else [lower]
     for edge in edges:
-        if lower < edge < upper:
+        if lower + 1e-14 * abs(edge) < edge < upper - 1e-14 * abs(edge):  # not an end itself, rounded
             place = 1
             while kept[place] < edge:
                 place += 1
