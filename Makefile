@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/protodyn curve lvq1 eta=0.2,1,2 lam=1.2 p_plus=0.8 --alpha 200 --out demo.png
 
 test: .venv/.installed-test
-	$(BIN)/pytest -q -n auto
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 test-tex: .venv/.installed-test
 	$(BIN)/pytest -q -m tex
