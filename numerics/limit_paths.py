@@ -84,10 +84,21 @@ class Path:
         # Rounding grows with the lengths, and a looser tolerance then buys several more decades.
         if self.idle > _STEPS and self.slack < _MOST_SLACK and self.grows_as_a_power(4):
             self.slack, self.idle = 10 * self.slack, 0
+        # A slow run that stalls has met rounding and no singularity, so it too is given more room.
+        stalled = self._failures > 12 or self._crawls > 3
+        if stalled and self.slack < _MOST_SLACK and self._is_slow():
+            self.slack, self._failures, self._crawls, self._trouble = 3 * self.slack, 0, 0, 0.0
         if not self.ending and (self.work > _WORK or self.idle > self.patience):
             self.ending = "work"
         elif self._failures > 12 or self._crawls > 3:
-            self.ending = "singular"
+            self.ending = "work" if self._is_slow() else "singular"
+
+    def _is_slow(self) -> bool:
+        """Whether the state barely changed as alpha last doubled, and has barely changed since."""
+        if len(self.samples) < 2 or self.alpha < 2.0**64:
+            return False
+        last = self.samples[-1]
+        return bool(last.change < 0.05 and abs(self.now.length / last.length - 1) < 0.05)
 
     def grows_as_a_power(self, doublings: int) -> bool:
         lengths = np.log2([sample.length for sample in self.samples[-doublings - 1 :]])

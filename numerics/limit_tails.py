@@ -73,7 +73,8 @@ def growth(alpha: Floats, lengths: Floats) -> Growth | None:
                 rate = Estimate(
                     rate.value, max(rate.doubt, 2 * behind, rate.value * 2 * clock[-1] / math.exp(clock[-1]))
                 )
-            elif law == "power" and _departs(local):
+            # Under log(alpha)^k the local power is k/log(alpha), which late in a run looks constant too.
+            elif law == "power" and (_departs(local) or rate.value * clock[-1] < 1.5):
                 continue
             # A local exponent that falls may be on its way to zero, so it is held to more.
             lenient = law == "logarithmic" or (law == "power" and local[0, -1] < rate.value)

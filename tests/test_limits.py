@@ -327,3 +327,17 @@ def test_the_command_prints_and_saves_only_confirmed_digits(tmp_path):
     results = json.loads((tmp_path / "a.json").read_text())["results"]
     assert [len(error) - 2 for error in results["error"]] == results["digits"]
     assert results["digits"][0] <= 15
+
+
+def test_an_escape_that_would_turn_back_is_not_taken_for_a_small_power():
+    """The minority prototype returns at lam = 0.18, and ever later as lam falls."""
+    limit = rule("lvq1").limit(5, lam=[0.18, 0.17], p_plus=0.8)
+    assert limit.kind[0] == "fixed point"
+    assert limit.kind[1] in ("fixed point", "undetermined")
+
+
+def test_a_slow_escape_is_followed_through_the_solvers_stalls():
+    priors = [0.065, 0.08, 0.085]
+    limit = rule("lvq1").small_rate().limit(5, p_plus=priors, v_plus=0.25, v_minus=0.81)
+    assert list(limit.kind) == ["divergent"] * 3
+    assert limit.error.astype(float) == pytest.approx(priors, abs=1e-6)
