@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError, records
+from protodyn.files import PICTURE_SUFFIXES
 from protodyn.numerics.setting import Setting
 
 Array = NDArray[np.float64]
@@ -68,7 +69,7 @@ class Curve:
         if Path(path).suffix.lower() in (".csv", ".json"):
             records.save(path, self.table, self.record)
             return
-        from protodyn.style import PICTURE_SUFFIXES, save_picture
+        from protodyn.style import save_picture
 
         if Path(path).suffix.lower() not in PICTURE_SUFFIXES:
             raise ProtodynError(f"cannot save {path}: its name must end in .csv, .json, .png, .pdf or .svg")

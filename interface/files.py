@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 
 from protodyn import ProtodynError
 
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:

@@ -6,8 +6,6 @@ from matplotlib.axes import Axes
 
 from protodyn.files import replacing
 
-PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
-
 # Okabe and Ito's palette for colour-blind readers, the darker colours first.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 

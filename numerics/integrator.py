@@ -120,6 +120,7 @@ def integrator(lanes: int) -> Any:
         for lane in range(lanes):
             clocks[0].point[lane], clocks[0].due[lane] = -1, math.inf
         taken = running = 0
+        # The quartic term goes as h^4 where the error goes as h^5. The factor is from 18,000 random curves.
         smoothness = 16 * tolerance**0.8
 
         while running or taken < points:

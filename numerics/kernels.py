@@ -89,13 +89,8 @@ class _Function:
 
     program: Program
 
-    def __call__(self, alpha: float, y: ArrayLike, p: ArrayLike) -> NDArray[np.float64]:
-        split = 1 + len(self.program.state)
-        inputs = np.empty((1, split + len(self.program.parameters)))
-        outputs = np.empty((1, len(self.program.outputs)))
-        inputs[0, 0], inputs[0, 1:split], inputs[0, split:] = alpha, y, p
-        _rows()(address(self.program), inputs, outputs)
-        result: NDArray[np.float64] = outputs[0]
+    def __call__(self, alpha: float, y: NDArray[np.float64], p: NDArray[np.float64]) -> NDArray[np.float64]:
+        result: NDArray[np.float64] = evaluate(self.program, np.concatenate(([alpha], y, p))[None])[0]
         return result
 
 
@@ -108,10 +103,6 @@ class Kernel:
     @cached_property
     def rates(self) -> _Function:
         return _Function(self.system.rates)
-
-    @cached_property
-    def outputs(self) -> _Function:
-        return _Function(self.system.outputs)
 
     @cached_property
     def scales(self) -> _Function:

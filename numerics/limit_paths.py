@@ -11,6 +11,7 @@ from scipy.integrate import odeint
 
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Floats
+from protodyn.numerics.stepping import TICK
 
 COARSE, FINE = 1e-10, 1e-12  # the tolerances of the two runs that confirm each other
 HORIZON = 2.0**500  # the rates of an escape are near 1/alpha, and their squares must not underflow
@@ -143,7 +144,7 @@ class Path:
         """The times reached and their states. The last may lie between two of `times`."""
         chart, origin, end, rates = self.chart, self.alpha, times[-1], self.chart.rates
         basis, chosen = chart.subspace[:2] if chart.subspace else (None, slice(None))
-        if end - origin <= 2e-15 * end:  # the sliver that holds a schedule's jump
+        if end - origin <= TICK * end:  # the sliver that holds a schedule's jump
             return times[-1:], self.y[None]
 
         def general(s: float, z: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, STUCK, WRITTEN, integrator
+from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
 from protodyn.numerics.kernels import LANES, address, evaluate, kernel, unrolls
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.starts import default_start
@@ -85,7 +85,6 @@ def run(
     if not report[:, STATUS].any():
         return done
 
-    report[(report[:, STATUS] == STIFF) & (np.abs(states).max(axis=1) > 1e250), STATUS] = STUCK  # overflow
     for i in np.flatnonzero(report[:, STATUS] == STIFF).tolist():
         first, stops = int(report[i, WRITTEN]), job.stops[slice(*spans[i])]
         space = subspaces.get(i)

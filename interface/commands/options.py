@@ -9,13 +9,13 @@ import click
 
 from protodyn import ProtodynError
 from protodyn.commands.values import assignments, is_assignment
-from protodyn.files import replacing
+from protodyn.files import PICTURE_SUFFIXES, replacing
 
 Command = Callable[..., None]
 
 SETTINGS = {"ignore_unknown_options": True}  # so that a rule may begin with a minus sign
 TABLES = (".csv", ".json")
-TABLES_AND_PLOTS = (*TABLES, ".png", ".pdf", ".svg")
+TABLES_AND_PLOTS = (*TABLES, *PICTURE_SUFFIXES)
 
 
 def rule_options(command: Command) -> Command:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from protodyn import ProtodynError
+from protodyn.files import PICTURE_SUFFIXES
 from protodyn.text_corpus import Corpus, Layout, read_corpus
 from protodyn.text_methods import CLASSIFIERS, REDUCTIONS, methods, one_method
 from protodyn.text_tables import TABLE_SUFFIXES, report, result_rows, write_table
@@ -131,8 +132,6 @@ def reduce(
 ) -> None:
     """Write each document's coordinates in a few dimensions, or plot them by class."""
     plotting = out is not None and out.suffix.lower() not in TABLE_SUFFIXES
-    if plotting:
-        from protodyn.style import PICTURE_SUFFIXES
     _check_output(out, TABLE_SUFFIXES + (PICTURE_SUFFIXES if plotting else ()), train, new)
     estimator = one_method(reduction, {name: entry for name, entry in REDUCTIONS.items() if name != "full"})
     kind = type(estimator).__name__
