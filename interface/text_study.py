@@ -13,7 +13,7 @@ from protodyn import ProtodynError
 from protodyn.reduction.experiment import Outcome, Task, run
 from protodyn.reduction.inputs import Array
 from protodyn.reduction.matrices import LARGEST_SQUARE
-from protodyn.reduction.weights import count_terms
+from protodyn.reduction.terms import count_terms
 from protodyn.text_corpus import Corpus, refuse_lookalikes
 
 

@@ -20,6 +20,7 @@ from protodyn.reduction.inputs import (
     squared_lengths,
     whole_number,
 )
+from protodyn.reduction.search import CosineSearch
 
 
 class Scorer(Classifier, ABC):
@@ -105,18 +106,20 @@ class NeighborsClassifier(Scorer):
         _check_metric(self.metric)
         X, self._training = self._learn_classes(X, y)
         n = X.shape[0]
-        k = (
-            min(30, int(n**0.5))
-            if self.n_neighbors == "auto"
-            else whole_number("n_neighbors", self.n_neighbors)
-        )
+        asked = self.n_neighbors
+        k = min(30, int(n**0.5)) if asked == "auto" else whole_number("n_neighbors", asked)
         if k > n:
             raise ProtodynError(f"{k} neighbours cannot be found among {n} training documents; ask for fewer")
         self.n_neighbors_ = k
-        self._search = NearestNeighbors(n_neighbors=k, metric=self.metric).fit(X)
+        if self.metric == "cosine":
+            self._search = CosineSearch(X, k)
+        else:
+            self._search = NearestNeighbors(n_neighbors=k).fit(X)
         return self
 
     def _scores(self, X: Matrix) -> Array:
+        if X.shape[1] <= 15:  # where scikit-learn searches a tree, which takes no sparse rows
+            X = dense(X)
         with config_context(working_memory=16):  # megabytes of distances at a time; the default is 1,024
             distances, nearest = self._search.kneighbors(X)
         similarity = 1 - distances if self.metric == "cosine" else 1 / (1 + distances)

@@ -96,7 +96,11 @@ def documents(estimator: Any, X: Any, *, fitting: bool = False) -> Matrix:
     if not fitting:
         check_is_fitted(estimator)
     with refusing():
-        return validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=fitting)
+        X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=fitting)
+    if sparse.issparse(X) and not X.has_canonical_format:  # scikit-learn's norms misread a repeated entry
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def labelled_documents(estimator: Any, X: Any, y: Any) -> tuple[Matrix, Membership]:

@@ -4,18 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from protodyn import ProtodynError
-from protodyn.reduction.inputs import (
-    Array,
-    Matrix,
-    Transformer,
-    documents,
-    labelled_documents,
-    whole_number,
-)
-from protodyn.reduction.matrices import EPSILON, fixed_signs, gram, refuse_large_square
+from protodyn.reduction.inputs import Array, Transformer, documents, labelled_documents, whole_number
+from protodyn.reduction.matrices import EPSILON, fixed_signs
+from protodyn.reduction.spectrum import leading_eigenvectors
 
 
 class Projection(Transformer):
@@ -58,26 +51,15 @@ class LSI(Projection):
                 f"LSI of {n} documents and {m} terms has at most {min(n, m)} dimensions, not {k}"
             )
         wide = X if n <= m else X.T
-        U = _leading_left_vectors(wide, k)
-        # The Gram matrix squares the singular values; a thin SVD within its subspace restores their digits.
+        squares, U = leading_eigenvectors(wide, k)
+        if squares[-1] > 1e-4 * squares[0]:
+            self.singular_values_ = np.sqrt(squares)
+            return self._keep(fixed_signs(X.T @ (U / self.singular_values_) if n <= m else U))
+        # Small singular values lose digits as squares; a thin SVD within their subspace restores them.
         V, values, rotation = linalg.svd(wide.T @ U, full_matrices=False, check_finite=False)
         present = values > values[0] * max(n, m) * EPSILON
         self.singular_values_ = values * present
         return self._keep(fixed_signs(V if n <= m else U @ rotation.T) * present)
-
-
-def _leading_left_vectors(wide: Matrix, k: int) -> Array:
-    side = wide.shape[0]
-    if (
-        side <= 10 * k or side <= 200 or not abs(wide).max()
-    ):  # where Lanczos iteration is slower, or cannot start
-        refuse_large_square(side, f"LSI with {k} dimensions", "ask for fewer")
-        vectors = linalg.eigh(gram(wide), subset_by_index=(side - k, side - 1), overwrite_a=True)[1]
-    else:
-        tall = wide.T
-        product = LinearOperator((side, side), matvec=lambda v: wide @ (tall @ v), dtype=float)
-        vectors = eigsh(product, k, tol=1e-10, v0=np.random.default_rng(0).normal(size=side))[1]
-    return np.asarray(vectors)
 
 
 class Centroid(SupervisedProjection):

@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from protodyn import ProtodynError
 from protodyn.reduction.inputs import Array, Matrix, Transformer, documents
-from protodyn.reduction.terms import analyzer
+from protodyn.reduction.terms import count_terms
 
 
 class TermWeights(Transformer):
@@ -25,6 +24,8 @@ class TermWeights(Transformer):
     stemmer ("porter", "german", ...) or None.
     Fitted: `idf_`, and `vocabulary_` from term to column (None if counts were given).
     """
+
+    vocabulary_: dict[str, int] | None
 
     def __init__(self, stop_words: str | Collection[str] | None = "english", stemmer: str | None = "porter"):
         self.stop_words = stop_words
@@ -52,9 +53,7 @@ class TermWeights(Transformer):
             raise ProtodynError(f"this TermWeights was fitted on {kind}; give it {kind} to transform")
         if not is_text:
             return self._weighted(self._checked(X, fitting=False))
-        counter = _counter(self.stop_words, self.stemmer)
-        counter.vocabulary_ = self.vocabulary_  # as a parameter, it would be copied and checked at each call
-        return self._weighted(counter.transform(X))
+        return self._weighted(count_terms(X, self.stop_words, self.stemmer, self.vocabulary_)[0])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
@@ -64,7 +63,6 @@ class TermWeights(Transformer):
 
     def _checked(self, X: Any, *, fitting: bool) -> Matrix:
         counts = sparse.csr_matrix(documents(self, X, fitting=fitting), copy=True)
-        counts.sum_duplicates()
         counts.eliminate_zeros()
         if (counts.data < 0).any():
             raise ProtodynError("Negative values in data: TermWeights takes texts or counts of terms")
@@ -81,32 +79,12 @@ class TermWeights(Transformer):
         return tags
 
 
-def count_terms(
-    texts: Iterable[str], stop_words: str | Collection[str] | None, stemmer: str | None
-) -> tuple[Matrix, dict[str, int] | None]:
-    """How often each text has each term, and the column of each term."""
-    counter = _counter(stop_words, stemmer)
-    try:
-        return counter.fit_transform(texts), counter.vocabulary_
-    except ValueError as error:
-        raise ProtodynError(
-            "the documents have no terms: they are empty, or hold only stop words, digits and single letters"
-        ) from error
-
-
-def _counter(stop_words: str | Collection[str] | None, stemmer: str | None) -> Any:
-    return CountVectorizer(analyzer=analyzer(stop_words, stemmer), dtype=np.float64)
-
-
 def _texts_or_counts(X: Any) -> tuple[Any, bool]:
     """X, and whether it is a sequence of texts."""
     if isinstance(X, str | bytes):
         raise ProtodynError("TermWeights takes a list of texts, not one text; write [text]")
-    if (
-        getattr(X, "ndim", 1) == 2
-        and not sparse.issparse(X)
-        and str in map(type, np.asarray(X).flat[:1].tolist())
-    ):
+    table = getattr(X, "ndim", 1) == 2 and not sparse.issparse(X)
+    if table and any(isinstance(cell, str) for cell in np.asarray(X)[:1].flat):
         raise ProtodynError("TermWeights takes one column of texts, not a table; write frame['text']")
     if sparse.issparse(X) or getattr(X, "ndim", 1) != 1 or not isinstance(X, Iterable):
         return X, False

@@ -65,6 +65,16 @@ def test_lsi_projects_on_the_leading_right_singular_vectors(n, m, k, layout):
     assert_allclose(abs(lsi.transform(layout(A))), abs(A @ Vt[:k].T), atol=1e-7)
 
 
+@pytest.mark.parametrize("scale", [1, 1e-12])
+def test_lsi_finds_each_copy_of_a_repeated_singular_value_at_any_scale(scale):
+    duplicates = [np.ones((9, 4))] * 12
+    A = scale * sparse.block_diag([sparse.random(600, 900, 0.02, random_state=0), *duplicates], "csr")
+    expected = np.linalg.svd(A.toarray(), compute_uv=False)[:15]
+    lsi = LSI(15).fit(A)
+    assert_allclose(lsi.singular_values_, expected)
+    assert_allclose(lsi.components_ @ lsi.components_.T, np.eye(15), atol=1e-8)
+
+
 def test_lsi_coordinates_beyond_the_rank_are_zero_and_beyond_the_shape_refused():
     assert_array_equal(LSI(5).fit(X[[0, 1, 2] * 3]).transform(NEW).any(axis=0), [1, 1, 1, 0, 0])
     with pytest.raises(ProtodynError, match="at most 40 dimensions"):
@@ -126,10 +136,25 @@ def test_neighbours_vote_as_in_scikit_learn_where_no_vote_can_tie(metric, layout
     assert_array_equal(NeighborsClassifier(7, metric).fit(layout(X), y % 2).predict(layout(NEW)), expected)
 
 
-def test_neighbours_score_several_labels_by_equation_11():
-    similarity = 1 - cdist(NEW, X, "cosine")
-    expected = [sum(row[i] * (2 * Y[i] - 1) for i in np.argsort(-row)[:5]) for row in similarity]
-    assert_allclose(NeighborsClassifier(5).fit(X, Y).decision_function(NEW), expected, atol=1e-12)
+@pytest.mark.parametrize(("n", "k"), [(60, 5), (60, 60), (1013, 1), (20_011, 30)])
+def test_neighbours_score_several_labels_by_equation_11(n, k):
+    rng = np.random.default_rng(n)
+    train, labels = rng.normal(size=(n, 40)), rng.integers(2, size=(n, 4))
+    train[-1] = NEW[0]
+    similarity = 1 - cdist(NEW, train, "cosine")
+    expected = [sum(row[i] * (2 * labels[i] - 1) for i in np.argsort(-row)[:k]) for row in similarity]
+    assert_allclose(NeighborsClassifier(k).fit(train, labels).decision_function(NEW), expected, atol=1e-12)
+
+
+@METRICS
+@pytest.mark.parametrize("terms", [5, 40])
+def test_a_sparse_matrix_that_repeats_its_entries_stands_for_their_sum(metric, terms):
+    new = NEW[:, :terms] + 0.1
+    once = sparse.csr_array(new)
+    halves = sparse.csr_array((once.data.repeat(2) / 2, once.indices.repeat(2), 2 * once.indptr), once.shape)
+    fitted = NeighborsClassifier(3, metric).fit(X[:, :terms] + 0.1, Y)
+    assert_allclose(fitted.decision_function(halves), fitted.decision_function(new))
+    assert halves.nnz == 2 * once.nnz
 
 
 def test_unrelated_neighbours_have_no_vote_and_ties_go_to_the_nearer_then_the_larger_class():
