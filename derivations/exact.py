@@ -18,9 +18,9 @@ from protodyn import ProtodynError
 from protodyn.derivations.latex import as_latex, as_notebook, as_text, finished
 from protodyn.derivations.latex_sheet import Block, Line, Names, Sheet
 from protodyn.derivations.odes import derivation, measure, unmarked
+from protodyn.theory.conditions import Condition
 from protodyn.theory.language import alpha, eta, formula
-from protodyn.theory.process import Condition, Process
-from protodyn.theory.syntax import nearest
+from protodyn.theory.process import Process
 
 MAX_SIZE = 50  # order parameters
 MAX_COUPLED = 10  # order parameters that all depend on one another
@@ -104,18 +104,14 @@ def solve(process: Process, arguments: Mapping[str, Any]) -> ExactSolution:
 def _given(process: Process, arguments: Mapping[str, Any]) -> dict[Symbol, Expr]:
     symbols = {str(x): x for x in process.parameters}
     for name in arguments.keys() - {*symbols, "R0", "Q0"}:
-        hint = nearest(name, (*symbols, "R0", "Q0")) or f"the parameters are {', '.join(symbols)}, R0 and Q0"
-        raise ProtodynError(f"there is no parameter {name}; {hint}")
+        raise process.unknown(name, (*symbols, "R0", "Q0"))
     given = {x: formula(arguments[name], name) for name, x in symbols.items() if name in arguments}
     if sympy.Tuple(*given.values()).has(*given):
         raise ProtodynError(
             "a formula here names a parameter that is also given; write its value there instead"
         )
-    for expression, must_be, what in (Condition(eta, "positive", "eta"), *process.conditions):
-        x = expression.xreplace(given)
-        tests = {"positive": x > 0, "zero or more": x >= 0, "between 0 and 1": x * (1 - x) >= 0}
-        if x.is_number and not tests.get(must_be, x == 1):
-            raise ProtodynError(f"{what} must be {must_be}, but is {x}")
+    for condition in (Condition(eta, "positive", "eta"), *process.conditions, *process.edge_conditions):
+        condition.require(given)
     return given
 
 

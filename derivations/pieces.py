@@ -10,12 +10,10 @@ from sympy import Expr, S, Symbol
 from protodyn import ProtodynError
 from protodyn.derivations.cells import Cell, pruned
 from protodyn.derivations.forms import Affine, affine, degree, forms_in, in_basis, with_forms
-from protodyn.theory.functions import Larger, Phi, Smaller, Theta, phi
+from protodyn.theory.functions import KINKS, Larger, Phi, Smaller, Theta, phi
 from protodyn.theory.sizes import require_few_symbols
 
 MAX_PIECES = 400
-
-_KINKS = (Theta, Larger, Smaller, sympy.Abs, sympy.sign, sympy.floor)
 
 # Increasing functions: their inverse, and the ends and a middle of their range.
 _INVERSES: Mapping[Any, tuple[Callable[[Expr], Expr], Expr, Expr, Expr]] = {
@@ -84,7 +82,7 @@ def pieces(function: Expr, variables: tuple[Symbol, ...]) -> list[tuple[Cell, Ex
 
 def _is_piecewise_polynomial(expression: Expr, variables: tuple[Symbol, ...]) -> bool:
     """If so, a case stays finite for parameters that it does not hold for, so zero times it is zero."""
-    if expression.is_Add or expression.is_Mul or isinstance(expression, _KINKS):
+    if expression.is_Add or expression.is_Mul or isinstance(expression, KINKS):
         return all(_is_piecewise_polynomial(part, variables) for part in expression.args)
     if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
         return _is_piecewise_polynomial(expression.base, variables)
@@ -99,7 +97,7 @@ def _flat(kink: Expr, edge: Expr) -> Expr:
 
 def _innermost(expression: Expr, variables: tuple[Symbol, ...]) -> Expr | None:
     nodes = sympy.postorder_traversal(expression)
-    return next((node for node in nodes if isinstance(node, _KINKS) and node.has(*variables)), None)
+    return next((node for node in nodes if isinstance(node, KINKS) and node.has(*variables)), None)
 
 
 def _sides(kink: Expr) -> tuple[Expr, Expr, Expr]:
@@ -119,7 +117,7 @@ def _sides(kink: Expr) -> tuple[Expr, Expr, Expr]:
 def _on_side(expression: Expr, form: Affine, variables: tuple[Symbol, ...]) -> Expr:
     """The expression where `form` is positive, with every kink on that form resolved."""
     values = {}
-    for kink in expression.atoms(*_KINKS[:-1]):
+    for kink in expression.atoms(*KINKS[:-1]):
         edge, above, below = _sides(kink)
         other = affine(edge, variables)
         if other is not None and other.lead.is_number and other.lead != 0:

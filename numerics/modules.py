@@ -3,16 +3,14 @@
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-import mpmath
-import numpy as np
 import sympy
 from sympy import Expr, Symbol
 
-from protodyn import ProtodynError, __version__
+from protodyn import __version__
 from protodyn.derivations.averages import Average, Use
 from protodyn.numerics import orthants, panels
 from protodyn.numerics.printing import code
@@ -24,35 +22,10 @@ from protodyn.theory.process import DEFAULTS, Process
 @lru_cache(maxsize=256)
 def python_function(program: Program, library: str) -> Callable[[Any, Any, Any], list[Any]]:
     """f(alpha, y, p), which returns the outputs as a list, for "numpy" or "mpmath"."""
-    if library not in ("numpy", "mpmath"):
-        raise ProtodynError(f'lambdify takes "numpy" or "mpmath", not {library!r}')
     scope = vars(orthants) | vars(importlib.import_module(f"protodyn.numerics.prelude_{library}"))
     exec(_source(program, "program", exact=library == "mpmath"), scope)
     function: Callable[[Any, Any, Any], list[Any]] = scope["program"]
     return function
-
-
-def right_hand_side(process: Process, library: str, bound: Mapping[str, Any]) -> Callable[..., Any]:
-    """rhs(alpha, y, *values, **parameters), for anyone's solver."""
-    function = python_function(rates_program(process), library)
-    names, size = [str(symbol) for symbol in process.parameters], len(process.space.order_parameters)
-    defaults = {name: DEFAULTS[name] for name in names if name in DEFAULTS} | dict(bound)
-    number = np.float64 if library == "numpy" else _as_typed
-
-    def rhs(alpha: Any, y: Any, /, *values: Any, **parameters: Any) -> Any:
-        given = defaults | dict(zip(names, values, strict=False)) | parameters
-        if given.keys() != set(names) or len(values) > len(names) or len(y) != size:
-            wrong = ", ".join(sorted(given.keys() ^ set(names))) or "the number of values"
-            raise ProtodynError(f"check {wrong}: rhs takes {size} order parameters, and {', '.join(names)}")
-        if library == "numpy":
-            return np.array(function(alpha, np.asarray(y, float), [number(given[name]) for name in names]))
-        return function(number(alpha), list(map(number, y)), [number(given[name]) for name in names])
-
-    return rhs
-
-
-def _as_typed(value: Any) -> Any:
-    return mpmath.mpmathify(str(value) if isinstance(value, float) else value)
 
 
 def _source(program: Program, name: str, exact: bool = False) -> str:
@@ -100,7 +73,10 @@ def module_source(process: Process) -> str:
     """A module that needs only NumPy and SciPy, with `rhs`, `error` and `start`."""
     prelude = importlib.import_module("protodyn.numerics.prelude_numpy")
     functions = _source(rates_program(process), "_rates") + "\n\n\n"
-    functions += _source(measures_program(process, ["error"]), "_error")
+    error = measures_program(process, ["error"])
+    functions += _source(error, "_error")
+    parts = (value.arguments if isinstance(value, Use) else value for _, value in error.steps)
+    needed = sympy.Tuple(*error.outputs, *parts).free_symbols
     pasted = [prelude] + [panels] * ("GaussianIntegral" in functions) + [orthants] * ("orthant" in functions)
     support = [
         re.sub(r'(?s)^""".*?"""\n|from protodyn[^\n]*\n', "", inspect.getsource(each)) for each in pasted
@@ -112,6 +88,7 @@ def module_source(process: Process) -> str:
         time="eta*alpha, for eta -> 0" if process.small_rate else "examples per dimension",
         state=tuple(map(str, process.space.order_parameters)),
         parameters={str(symbol): DEFAULTS.get(str(symbol)) for symbol in process.parameters},
+        unused=tuple(str(symbol) for symbol in process.parameters if symbol not in needed),
         support="\n".join(support).strip(),
         functions=functions,
     )
@@ -144,12 +121,13 @@ def rhs(alpha, y, /, *values, **parameters):
 
 def error(y, /, *values, alpha=0.0, **parameters):
     """The generalization error at y."""
-    return _error(alpha, y, _values(values, parameters, missing=nan))[0]
+    return _error(alpha, y, _values(values, parameters, unused={unused!r}))[0]
 
 
-def _values(values, named, missing=None):
-    given = {{name: missing if value is None else value for name, value in PARAMETERS.items()}}
-    given |= dict(zip(PARAMETERS, values)) | named
+def _values(values, named, unused=()):
+    if len(values) > len(PARAMETERS):
+        raise TypeError("more values than PARAMETERS")
+    given = PARAMETERS | dict.fromkeys(unused, nan) | dict(zip(PARAMETERS, values)) | named
     if wrong := [name for name, value in given.items() if value is None or name not in PARAMETERS]:
         raise TypeError(f"missing or unknown: {{', '.join(wrong)}}; see PARAMETERS")
     return [np.float64(value) for value in given.values()]

@@ -1,7 +1,6 @@
 """Check a call's parameters, fill in the defaults, and broadcast them into the points of a sweep."""
 
 import math
-import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -13,25 +12,18 @@ from numpy.typing import NDArray
 from sympy import Expr, Symbol
 
 from protodyn import ProtodynError
+from protodyn.numerics.arguments import MAX_POINTS, real_array, typed_formula
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import formulas_program
-from protodyn.numerics.starts import default_start, require_possible, start_matrix
+from protodyn.numerics.starts import default_start, fitted_to_teachers, require_possible, start_matrix
+from protodyn.theory.conditions import Condition
 from protodyn.theory.language import alpha, eta, formula
-from protodyn.theory.process import DEFAULTS, Condition, Process
-from protodyn.theory.syntax import nearest
+from protodyn.theory.process import DEFAULTS, Process
 
-MAX_POINTS = 10**7
-MAX_TIMES = 10**7
 MAX_ALPHA = 1e30
 
 Array = NDArray[np.float64]
 
-_TESTS: Mapping[str, Callable[[Any], Any]] = {
-    "positive": lambda x: (x > 0) & (x < math.inf),
-    "zero or more": lambda x: (x >= 0) & (x < math.inf),
-    "between 0 and 1": lambda x: (x >= 0) & (x <= 1),
-    "1": lambda x: abs(x - 1) < 1e-12,
-}
 _FRACTIONS = np.arange(201.0)
 
 
@@ -41,8 +33,7 @@ class _Plan(NamedTuple):
     schedules: dict[Symbol, Expr]
     symbols: tuple[Symbol, ...]
     names: tuple[str, ...]
-    conditions: tuple[Condition, ...]
-    conditions_at: Callable[[Any, Any, Any], list[Any]]
+    require_conditions: Callable[[Any, Any], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +53,11 @@ class Setting:
 
     @cached_property
     def R0(self) -> Array:
-        return self._spread(self.start[0].astype(float))
+        return self._spread(real_array(self.start[0], "R0"))
 
     @cached_property
     def Q0(self) -> Array:
-        return self._spread(self.start[1].astype(float))
+        return self._spread(real_array(self.start[1], "Q0"))
 
     @cached_property
     def T(self) -> Array:
@@ -107,22 +98,16 @@ class Setting:
 
     def require_conditions(self, time: Any, values: Any) -> None:
         """Refuse values, one row or array for each symbol, that the model cannot have at these times."""
-        plan = _plan(self.process, tuple(self.schedules.items()))
-        with np.errstate(all="ignore"):
-            found = plan.conditions_at(time, (), values)
-        for condition, value in zip(plan.conditions, found, strict=True):
-            holds = _TESTS[condition.must_be](value)
-            if not (holds.all() if getattr(holds, "ndim", 0) else holds):
-                first = np.argmin(holds)
-                when = np.broadcast_to(time, np.shape(holds)).flat[first]
-                where = f" at alpha = {when:g}" if condition.expression.has(alpha) else ""
-                found_as = f"{np.ravel(value)[first]:.15g}{where}"
-                raise ProtodynError(f"{condition.what} must be {condition.must_be}, but is {found_as}")
+        _plan(self.process, tuple(self.schedules.items())).require_conditions(time, values)
 
     @cached_property
     def start(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """R0 and Q0 as matrices, as given and not yet broadcast."""
-        return _start(self.process, self.arguments)
+        R0, Q0 = _start(self.process, self.arguments)
+        if "R0" not in self.arguments and not self.process.attracts:
+            T = self.T.reshape(self.shape + self.T.shape[1:]) if self.T.strides[0] else self.T[0]
+            R0 = fitted_to_teachers(R0, T)
+        return R0, Q0
 
     def _spread(self, matrix: Array) -> Array:
         return np.broadcast_to(matrix, self.shape + matrix.shape[-2:]).reshape(-1, *matrix.shape[-2:])
@@ -136,18 +121,19 @@ def settle(process: Process, arguments: Mapping[str, Any]) -> Setting:
         if type(value) in (float, int) and abs(value) < 1e300:
             numerical[name] = float(value)
         elif name not in ("R0", "Q0"):
-            parsed = _formula(str(value), name) if isinstance(value, str | Expr) else _array(value, name)
+            is_text = isinstance(value, str | Expr)
+            parsed = typed_formula(str(value), name) if is_text else real_array(value, name)
             if isinstance(parsed, Expr) and parsed.free_symbols:
                 formulas[name] = parsed
             else:
                 numerical[name] = float(parsed) if isinstance(parsed, Expr) else parsed
     plan = _plan(process, _schedules(process, formulas) if formulas else ())
     for name in numerical.keys() - plan.names - {"R0", "Q0"}:
-        raise _unknown(name, process, plan.names)
+        raise process.unknown(name, (*plan.names, "R0", "Q0"))
     for name in plan.names:
         if name not in numerical:
             if name not in DEFAULTS:
-                raise ProtodynError(f"the parameter {name} has no default; give it a value, as in {name}=1")
+                raise process.missing(name)
             numerical[name] = given[name] = DEFAULTS[name]
     columns = [numerical[name] for name in plan.names]
 
@@ -163,7 +149,7 @@ def settle(process: Process, arguments: Mapping[str, Any]) -> Setting:
     else:
         values = np.array([columns], float)
     setting = Setting(process, shape, plan.symbols, values, plan.schedules, given)
-    setting.require_conditions(np.float64(0), values.T if shape else values[0])
+    plan.require_conditions(np.float64(0), values.T if shape else values[0])
     if not (setting.default_start and process.attracts):
         require_possible(setting.R0, setting.Q0, setting.T, "R0" in given)
     return setting
@@ -172,15 +158,15 @@ def settle(process: Process, arguments: Mapping[str, Any]) -> Setting:
 def output_times(end: Any) -> Array:
     """201 even times from 0 to an end time, or the times listed."""
     if type(end) not in (float, int) or not abs(end) < 1e300:
-        end = _array(end, "alpha")
+        end = real_array(end, "alpha")
     if type(end) in (float, int) or end.ndim == 0:
         if not 0 < end <= MAX_ALPHA:
             raise ProtodynError(f"the end time alpha must be positive and at most {MAX_ALPHA:g}, not {end}")
         times = _FRACTIONS * end / 200
         times[-1] = end
         return times  # type: ignore[no-any-return]
-    if end.ndim != 1 or not 0 < len(end) <= MAX_TIMES:
-        raise ProtodynError(f"alpha must be an end time, or a flat list of 1 to {MAX_TIMES:,} times")
+    if end.ndim != 1 or not 0 < len(end) <= MAX_POINTS:
+        raise ProtodynError(f"alpha must be an end time, or a flat list of 1 to {MAX_POINTS:,} times")
     if end[0] < 0 or end[-1] > MAX_ALPHA or (np.diff(end) < 0).any():
         raise ProtodynError(
             f"the times alpha must be in rising order, from 0 or later to at most {MAX_ALPHA:g}"
@@ -188,35 +174,11 @@ def output_times(end: Any) -> Array:
     return np.array(end)
 
 
-_formula = lru_cache(maxsize=1024)(formula)
-
-
-def _array(value: Any, name: str) -> Array:
-    try:
-        if isinstance(value, bool) or value is None or np.iscomplexobj(value) or np.ma.is_masked(value):
-            raise TypeError
-        if np.size(value) > MAX_POINTS:
-            raise ProtodynError(f"{name} has {np.size(value):,} values; the limit is {MAX_POINTS:,}")
-        array = np.asarray(value, float)
-    except ProtodynError:
-        raise
-    except (TypeError, ValueError, OverflowError):
-        shown = (
-            repr(value) if not isinstance(value, numbers.Integral) or isinstance(value, bool) else "so large"
-        )
-        raise ProtodynError(f"{name} must be a real number or an array of them, not {shown[:60]}") from None
-    if array.size == 0 or not np.isfinite(array).all():
-        raise ProtodynError(
-            f"{name} {'holds NaN or infinity' if array.size else 'is empty'}; give finite numbers"
-        )
-    return array
-
-
 def _start(process: Process, given: Mapping[str, Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     matrices = []
     for name, default in zip(("R0", "Q0"), default_start(process), strict=True):
         if name in given:
-            _array(given[name], name)
+            real_array(given[name], name)
         matrices.append(start_matrix(given[name], name, default.shape) if name in given else default)
     return matrices[0], matrices[1]
 
@@ -232,20 +194,11 @@ def _broadcast(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
     return shape
 
 
-def _unknown(name: str, process: Process, known: tuple[str, ...]) -> ProtodynError:
-    if name == "eta" and process.small_rate:
-        return ProtodynError(
-            "eta has no value in the limit of small rates, where time is eta*alpha; leave it out"
-        )
-    hint = nearest(name, (*known, "R0", "Q0")) or f"the parameters are {', '.join(known)}, R0 and Q0"
-    return ProtodynError(f"there is no parameter {name}; {hint}")
-
-
 def _schedules(process: Process, formulas: Mapping[str, Expr]) -> tuple[tuple[Symbol, Expr], ...]:
     """The formulas, with those that name one another written out."""
     symbols = {str(x): x for each in (*process.parameters, *formulas.values()) for x in each.free_symbols}
     for name in formulas.keys() - symbols.keys():
-        raise _unknown(name, process, tuple(symbols))
+        raise process.unknown(name, (*symbols, "R0", "Q0"))
     written = {symbols[name]: formulas[name] for name in sorted(formulas)}
     for _ in range(len(written) + 1):
         if not any(each.has(*written) for each in written.values()):
@@ -267,16 +220,31 @@ def _plan(process: Process, schedules: tuple[tuple[Symbol, Expr], ...]) -> _Plan
         *(x for x in process.parameters if x in free),
         *sorted(free - set(process.parameters), key=str),
     )
-    conditions = list(process.conditions)
+    conditions = [*process.conditions, *process.edge_conditions]
     if eta in process.parameters:
         # A schedule may pause learning.
         conditions.insert(
             0, Condition(eta, "zero or more" if eta.xreplace(written).has(alpha) else "positive", "eta")
         )
     conditions = [c._replace(expression=c.expression.xreplace(written)) for c in dict.fromkeys(conditions)]
-    conditions = [
-        c for c in conditions if c.expression.free_symbols or not _TESTS[c.must_be](float(c.expression))
-    ]
-    program = formulas_program([condition.expression for condition in conditions], symbols)
-    names = tuple(map(str, symbols))
-    return _Plan(written, symbols, names, tuple(conditions), python_function(program, "numpy"))
+    return _Plan(written, symbols, tuple(map(str, symbols)), checker(tuple(conditions), symbols))
+
+
+@lru_cache(maxsize=256)
+def checker(conditions: tuple[Condition, ...], symbols: tuple[Symbol, ...]) -> Callable[[Any, Any], None]:
+    """A function of the time and the symbols' values, or arrays of them, that refuses a broken condition."""
+    doubtful = [c for c in conditions if not (c.expression.is_comparable and c.holds(c.expression))]
+    function = python_function(formulas_program([c.expression for c in doubtful], symbols), "numpy")
+
+    def require(time: Any, values: Any) -> None:
+        with np.errstate(all="ignore"):
+            found = function(time, (), values)
+        for condition, value in zip(doubtful, found, strict=True):
+            holds = condition.holds(value)
+            if not (holds.all() if getattr(holds, "ndim", 0) else holds):
+                first = np.argmin(holds)
+                when = np.broadcast_to(time, np.shape(holds)).flat[first]
+                where = f" at alpha = {when:g}" if condition.expression.has(alpha) else ""
+                raise condition.refusal(f"{np.ravel(value)[first]:.15g}{where}")
+
+    return require

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from by_quadrature import overlaps, quasi_random, rates
 from click.testing import CliRunner
+from scipy.special import ndtr
 
 from protodyn.commands import main
 from protodyn.commands.values import assignments
@@ -104,11 +105,21 @@ def test_the_python_module_alone_matches_a_public_program_for_a_relu_committee()
     assert found[: len(expected)] == pytest.approx(expected, abs=case["tolerance"])
 
 
+def test_the_python_modules_error_asks_for_just_the_parameters_that_it_needs():
+    Path("model.toml").write_text('variances = ["spread", "spread"]')
+    module, y = {}, [1, 0, 0, 1, 1, 0, 1]
+    exec(run("derive lfm-w --model model.toml --format python").stdout, module)
+    assert module["error"](y, spread=0.5) == pytest.approx(ndtr(-1))
+    with pytest.raises(TypeError, match="spread"):
+        module["error"](y)
+
+
 @pytest.mark.parametrize(
     ("word", "values"),
     [
         ("x=0.2,1,2", [0.2, 1, 2]),
         ("x=[1/4, -2]", [0.25, -2]),
+        ("x=1/3,0.1000000000000000000001", ["1/3", "0.1000000000000000000001"]),
         ("x=sqrt(4),max(1,3)", [2, 3]),
         ("x=0.1:0.5:5", [0.1, 0.2, 0.3, 0.4, 0.5]),
         ("x=0.01:100:5:log", [0.01, 0.1, 1, 10, 100]),

@@ -11,9 +11,10 @@ import sympy
 from sympy import Expr, ImmutableMatrix, S, Symbol
 
 from protodyn import ProtodynError
+from protodyn.theory.conditions import Condition, ageing
 from protodyn.theory.functions import Smaller, Theta, without_overflow
 from protodyn.theory.language import Vocabulary, formula, meaning
-from protodyn.theory.process import Condition, Process, Source, Space, ageing, plain, symbol_named
+from protodyn.theory.process import Process, Source, Space, as_list, plain, symbol_named
 from protodyn.theory.syntax import Text
 
 MAX_PROTOTYPES = 16  # for a simulation; the theory's limit is lower
@@ -104,12 +105,6 @@ class Clusters:
             [formula(variance, "variances") for variance in variances],
             [tuple(formula(x, "centres") for x in centre) for centre in centres],
         )
-
-
-def as_list(given: Any, what: str) -> list[Any]:
-    if isinstance(given, str | dict) or not hasattr(given, "__len__"):
-        raise ProtodynError(f"{what} must be a list, not {given!r}")
-    return list(given)
 
 
 def _labels(given: Any, what: str, most: int) -> tuple[int, ...]:

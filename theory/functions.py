@@ -75,6 +75,10 @@ class Smaller(_Real):
         return 1 - second if argindex == 1 else second
 
 
+KINKS = (Theta, Larger, Smaller, sympy.Abs, sympy.sign, sympy.floor)
+"""The functions that are smooth only piece by piece."""
+
+
 class Phi(_Real):
     """The standard normal distribution function."""
 

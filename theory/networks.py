@@ -8,10 +8,10 @@ import sympy
 from sympy import Expr, ImmutableMatrix, S, Symbol
 
 from protodyn import ProtodynError
-from protodyn.theory.clusters import as_list
+from protodyn.theory.conditions import Condition, ageing
 from protodyn.theory.functions import Theta, without_overflow
 from protodyn.theory.language import Vocabulary, formula, meaning
-from protodyn.theory.process import Condition, Process, Source, Space, ageing, noise, plain, symbol_named
+from protodyn.theory.process import Process, Source, Space, as_list, noise, plain, symbol_named
 from protodyn.theory.syntax import Text, nearest, read
 
 MAX_UNITS = 10  # students, and teachers

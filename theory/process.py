@@ -11,25 +11,21 @@ b_m = B_m.xi, and of the overlaps R_km = w_k.B_m and Q_kl = w_k.w_l. The overlap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import sympy
 from sympy import Expr, ImmutableMatrix, S, Symbol
 
+from protodyn import ProtodynError
+from protodyn.theory.conditions import Condition, domain
+from protodyn.theory.functions import KINKS
 from protodyn.theory.language import alpha, eta, parameter
+from protodyn.theory.syntax import nearest
 
 DEFAULTS = {"eta": 1.0, "lam": 1.0, "p_plus": 0.5, "v_plus": 1.0, "v_minus": 1.0}
 
 noise = Symbol("zeta_", real=True)
 """A standard normal variable, drawn anew for each example and independent of it."""
-
-
-class Condition(NamedTuple):
-    """What a function of the parameters must satisfy, and what to call it if it does not."""
-
-    expression: Expr
-    must_be: Literal["positive", "zero or more", "between 0 and 1", "1"]
-    what: str
 
 
 @dataclass(frozen=True)
@@ -107,6 +103,10 @@ class Process:
     functions: Mapping[Any, Expr] = field(default_factory=dict)
     small_rate: bool = False  # the limit eta -> 0, in the time eta*alpha
 
+    def __post_init__(self) -> None:
+        for condition in self.conditions:
+            condition.require({})
+
     @property
     def K(self) -> int:
         return len(self.space.units)
@@ -134,6 +134,24 @@ class Process:
     def uses_alpha(self) -> bool:
         return alpha in self._symbols
 
+    @cached_property
+    def edge_conditions(self) -> tuple[Condition, ...]:
+        """What the rule's steps need. Anywhere else an undefined number shows as NaN, but a step hides it."""
+        rules = sympy.Tuple(*self.functions.values(), *(f for source in self.sources for f in source.f))
+        return domain(rules.atoms(*KINKS), self.parameters)
+
+    def unknown(self, name: str, known: Sequence[str]) -> ProtodynError:
+        """The refusal of a name that is none of the known parameters."""
+        if name == "eta" and self.small_rate:
+            return ProtodynError(
+                "eta has no value in the limit of small rates, where time is eta*alpha; leave it out"
+            )
+        hint = nearest(name, known) or f"the parameters are {', '.join(known)}"
+        return ProtodynError(f"there is no parameter {name}; {hint}")
+
+    def missing(self, name: str) -> ProtodynError:
+        return ProtodynError(f"the parameter {name} has no default; give it a value, as in {name}=1")
+
     def written_out(self, expression: Expr) -> Expr:
         """The expression with the named functions replaced by their formulas."""
         for function, definition in self.functions.items():
@@ -141,16 +159,20 @@ class Process:
         return expression
 
 
+def as_list(given: Any, what: str) -> list[Any]:
+    """A model's field that holds a list, a tuple or an array."""
+    entries = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(entries, str) or not isinstance(entries, Sequence):
+        raise ProtodynError(f"{what} must be a list, not {given!r}")
+    return list(entries)
+
+
 def plain(value: Any) -> Any:
     """Nested formulas as nested lists of text, for a model's record."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Sequence) and not isinstance(value, str):
         return [plain(entry) for entry in value]
     return value if isinstance(value, int) else str(value)
-
-
-def ageing(drift: Expr, decay: Expr) -> tuple[Condition, ...]:
-    """Drift and decay cannot be negative."""
-    return Condition(drift, "zero or more", "the drift"), Condition(decay, "zero or more", "the decay")
 
 
 def symbol_named(name: str) -> Symbol:

@@ -15,9 +15,12 @@ MAX_NESTING = 40  # levels of the tree, with definitions written out
 MAX_SIZE = 1500  # nodes of the tree, with definitions written out
 
 _SPELLINGS = str.maketrans(
-    {"−": "-", "–": "-", "·": "*", "⋅": "*", "×": "*", "∗": "*", "^": "**", "²": "**2", "³": "**3"}
-    | {"≤": "<=", "≥": ">=", "≠": "!=", "\t": " ", "\r": " ", "\ufeff": ""}
+    dict.fromkeys("−–—‐‑", "-")
+    | dict.fromkeys("·⋅∙•×∗", "*")
+    | dict.fromkeys("\ufeff\u200b\u2060", "")  # invisible, and common in text from web pages
+    | {"÷": "/", "∕": "/", "^": "**", "≤": "<=", "≥": ">=", "≠": "!=", "\t": " ", "\r": " "}
 )
+_SUPERSCRIPT = re.compile("[⁺⁻]?[⁰¹²³⁴-⁹]+")
 _GREEK = re.compile(r"(?<=[^\W\d_])(?=[Α-ω])|(?<=[Α-ω])(?=[^\W\d_])")
 
 
@@ -64,11 +67,12 @@ def read(typed: str) -> Text:
         raise _refusal(line, start, start + 1, f"cannot read this formula: {error.msg}", remedy) from None
     except (RecursionError, MemoryError):
         raise ProtodynError(f"this formula is nested past the limit of {MAX_NESTING} levels") from None
-    if not statements or not isinstance(statements[-1], ast.Expr):
-        raise ProtodynError("a formula must end with an expression, as in m = d[S] - d[-S]; Theta(-m)")
-
     definitions: dict[str, ast.expr] = {}
-    text = Text(line, definitions, statements[-1].value)
+    match statements:
+        case [*_, ast.Expr(value=body) | ast.Assign(targets=[ast.Name(id="f" | "f_S" | "f_k")], value=body)]:
+            text = Text(line, definitions, body)
+        case _:
+            raise ProtodynError("a formula must end with an expression, as in m = d[S] - d[-S]; Theta(-m)")
     extents: dict[str, tuple[int, int]] = {}
     used: set[str] = set()
     for statement in statements[:-1]:
@@ -87,7 +91,8 @@ def read(typed: str) -> Text:
 
 def _plain(typed: str) -> str:
     """The text on one line and in ASCII."""
-    text = unicodedata.normalize("NFKC", typed.translate(_SPELLINGS))
+    text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"^\g<0>", typed)).translate(_SPELLINGS)
+    text = re.sub(r"\\ *\n", " ", text).replace("√(", " sqrt(")
     line, depth = "", 0
     for part in filter(None, (row.partition("#")[0].strip() for row in text.split("\n"))):
         joined = not line or depth > 0 or line[-1] in ";+-*/=," or part[0] in "+-*/"

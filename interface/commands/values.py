@@ -41,13 +41,13 @@ def assignments(words: Sequence[str]) -> dict[str, Any]:
     return found | dict(zip(swept, np.ix_(*(found[name] for name in swept)), strict=True))
 
 
-def value_of(typed: str, name: str) -> float | str | list[float]:
+def value_of(typed: str, name: str) -> float | str | Sequence[float | str]:
     """A number, a list a,b,c, a range from:to:count[:log], or else a formula, which stays text."""
     typed = typed.strip()
     if ":" in typed:
         return _range(typed, name)
     if len(entries := _entries(typed.strip("[]"))) > 1:
-        return [number_of(entry, name) for entry in entries]
+        return [_entry(entry, name) for entry in entries]
     if not typed:
         raise ProtodynError(f"{name} has no value; write {name}=1, with no spaces")
     try:
@@ -60,7 +60,9 @@ def value_of(typed: str, name: str) -> float | str | list[float]:
 def times_of(typed: str) -> float | list[float]:
     """The value of --alpha: an end time, a list or a range."""
     times = value_of(typed, "alpha")
-    return number_of(times, "alpha") if isinstance(times, str) else times
+    if isinstance(times, float | str):
+        return number_of(typed, "alpha")
+    return [number_of(time, "alpha") if isinstance(time, str) else time for time in times]
 
 
 def number_of(typed: str, name: str) -> float:
@@ -70,6 +72,14 @@ def number_of(typed: str, name: str) -> float:
     if value is None or value.free_symbols:
         raise ProtodynError(f"in {name}: {typed.strip() or 'an empty entry'} is not a number")
     return float(value)
+
+
+def _entry(typed: str, name: str) -> float | str:
+    """A number, which stays text if its double would be read back as another, as that of 1/3 would."""
+    from protodyn.theory.language import formula
+
+    number = number_of(typed, name)
+    return number if formula(number, name) == formula(typed, name) else typed.strip()
 
 
 def _entries(typed: str) -> list[str]:
