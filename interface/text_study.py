@@ -1,16 +1,15 @@
 """From corpora to results: the task that they pose, and every reduction against every classifier."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
-from tqdm import tqdm
 
 from protodyn import ProtodynError
-from protodyn.reduction.experiment import Outcome, Task, run
+from protodyn.numerics.parallel import cores, in_processes
+from protodyn.reduction.experiment import Outcome, Task, Trial, decide, trials
 from protodyn.reduction.inputs import Array
 from protodyn.reduction.matrices import LARGEST_SQUARE
 from protodyn.reduction.terms import count_terms
@@ -51,7 +50,7 @@ class Comparison:
     def score(self, reduction: str, classifier: str, name: str | None = None) -> float:
         """Percent micro-F1, which for single labels is accuracy; for one class, its F1 or its accuracy."""
         columns = slice(None) if name is None else self.classes.index(name)
-        truth, marked = self.truth[:, columns], self.outcomes[reduction].labels[classifier][:, columns]
+        truth, marked = self.truth[:, columns], self.outcomes[reduction].marks[classifier][:, columns]
         total = (truth.sum() + marked.sum()) / 2 if self.multilabel else truth.sum()
         return float(100 * (truth & marked).sum() / total)
 
@@ -70,48 +69,33 @@ def compare(
     classes = train.classes + sorted(set((test or train).classes) - set(train.classes))
     refuse_lookalikes(classes, "training and test")
     truth = indicator(test or train, classes)
-    parts = [(task, np.arange(len(truth)))] if test else task.split(folds, seed)
-    work = [
-        delayed(_run)(
-            part,
-            name if test else f"{name}, in a fold of cross-validation",
-            reduction,
-            classifiers,
-            folds,
-            seed,
-        )
+    held = [np.arange(len(truth))] if test else task.folds(folds, seed)
+    parts = [task] if test else [task.holding_out(rows) for rows in held]
+    plans = {
+        name: [trials(part, reduction, classifiers, folds, seed) for part in parts]
         for name, reduction in reductions.items()
-        for part, _ in parts
-    ]
-    results = Parallel(jobs or _jobs(task, len(work), folds), return_as="generator")(work)
-    done = iter(list(tqdm(results, total=len(work), disable=None, leave=False, unit="fit")))
-
-    order = np.argsort(np.concatenate([rows for _, rows in parts]))
-    unseen = ((0, 0), (0, len(classes) - len(train.classes)))
+    }
+    where = "" if test else ", in a fold of cross-validation"
+    work = [(name + where, trial) for name in plans for plan in plans[name] for trial in plan]
+    order, unseen = np.argsort(np.concatenate(held)), ((0, 0), (0, len(classes) - len(train.classes)))
     outcomes = {}
-    for name in reductions:
-        pieces = [next(done) for _ in parts]
-        outcomes[name] = Outcome(
-            max(piece.dimensions for piece in pieces),
-            sum(piece.reduction_seconds for piece in pieces),
-            {c: np.pad(np.vstack([piece.labels[c] for piece in pieces])[order], unseen) for c in classifiers},
-            {c: sum(piece.seconds[c] for piece in pieces) for c in classifiers},
-        )
+    with in_processes(_run, work, jobs or _jobs(task, len(work)), "comparing") as done:
+        for name in reductions:
+            pieces = [decide(plan, islice(done, len(plan))) for plan in plans[name]]
+            marks = {c: np.pad(np.vstack([x.marks[c] for x in pieces])[order], unseen) for c in classifiers}
+            outcomes[name] = Outcome.joined(pieces, marks)
     return Comparison(classes, truth, train.multilabel or (test or train).multilabel, outcomes)
 
 
-def _jobs(task: Task, runs: int, folds: int) -> int:
+def _jobs(task: Task, fits: int) -> int:
     """One process for a small study, since starting more takes a second; else what cores and memory allow."""
     n, p = task.labels.shape
-    if n * p * runs * (folds if task.multilabel else 1) < 500_000:
-        return 1
-    return max(1, min(runs, os.cpu_count() or 1, (LARGEST_SQUARE // n) ** 2))
+    return 1 if n * p * fits < 500_000 else max(1, min(fits, cores(), (LARGEST_SQUARE // n) ** 2))
 
 
-def _run(
-    task: Task, name: str, reduction: Any, classifiers: Mapping[str, Any], folds: int, seed: int
-) -> Outcome:
+def _run(named: tuple[str, Trial]) -> Outcome:
+    name, trial = named
     try:
-        return run(task, reduction, classifiers, folds, seed)
+        return trial.run()
     except ProtodynError as error:
         raise ProtodynError(f"{name}: {error}") from error

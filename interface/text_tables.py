@@ -29,7 +29,7 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def report(comparison: "Comparison", per_class: bool) -> str:
     """The paper's tables: a row for each classifier or class, and a column for each reduction."""
     outcomes = comparison.outcomes
-    classifiers = list(next(iter(outcomes.values())).labels)
+    classifiers = list(next(iter(outcomes.values())).marks)
     measure = "micro-F1 %" if comparison.multilabel else "accuracy %"
     scores = [[c, *(f"{comparison.score(r, c):.1f}" for r in outcomes)] for c in classifiers]
     dimensions = ["dimensions", *(str(outcome.dimensions) for outcome in outcomes.values())]

@@ -67,13 +67,39 @@ def map_tasks(
         )
     if executor is None and getattr(_running, "watch", None):  # the outer call has the cores and the bar
         return [function(task) for task in tasks]
+    alone = executor is None and (len(tasks) <= 1 or cores() == 1)
+    if executor is None and processes and not alone:
+        with in_processes(function, tasks, cores(), description) as results:
+            return list(results)
     with _progress(len(tasks), description) as advance:
         watch = _Watch(advance)
-        if executor is None and (len(tasks) <= 1 or cores() == 1):
+        if alone:
             return [_watched(function, task, watch) for task in tasks]
-        if executor is None and processes:
-            return _in_processes(function, tasks, watch)
         return _gather(executor or _threads(cores()), function, tasks, watch)
+
+
+@contextmanager
+def in_processes(
+    function: Callable[[Task], Result], tasks: Sequence[Task], workers: int, description: str
+) -> Iterator[Iterator[Result]]:
+    """Yield an iterator over `function` of each task, in order, so that not all need be kept at once."""
+    # joblib's workers do not import the user's script, so it needs no __main__ guard.
+    from joblib import Parallel, delayed
+
+    def counted(result: Result) -> Result:
+        advance(1)
+        return result
+
+    calls = (delayed(_alone)(function, task) for task in tasks)
+    try:
+        with _progress(len(tasks), description) as advance:
+            results = map(counted, Parallel(workers, return_as="generator")(calls))
+            yield results
+            next(results, None)  # joblib stops its workers unless its generator comes to the end
+    except BrokenExecutor as error:
+        raise ProtodynError(
+            "a worker process died, perhaps for lack of memory; set PROTODYN_THREADS=1"
+        ) from error
 
 
 def report(done: float) -> None:
@@ -120,23 +146,6 @@ def _gather(
         watch.abandoned = True
         for future in futures:
             future.cancel()
-
-
-def _in_processes(function: Callable[[Task], Result], tasks: Sequence[Task], watch: _Watch) -> list[Result]:
-    # joblib's workers do not import the user's script, so it needs no __main__ guard.
-    from joblib import Parallel, delayed
-
-    results = []
-    calls = (delayed(_alone)(function, task) for task in tasks)
-    try:
-        for result in Parallel(cores(), return_as="generator")(calls):
-            results.append(result)
-            watch.advance(1)
-    except BrokenExecutor as error:
-        raise ProtodynError(
-            "a worker process died, perhaps for lack of memory; set PROTODYN_THREADS=1"
-        ) from error
-    return results
 
 
 def _alone(function: Callable[[Task], Result], task: Task) -> Result:

@@ -1,9 +1,9 @@
 """The paper's experiment: weight the terms, reduce once, and let several classifiers label new documents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -25,12 +25,14 @@ class Task:
     new: Matrix
     multilabel: bool
 
-    def split(self, count: int, seed: int) -> list[tuple["Task", Array]]:
-        """A task for each fold of the training documents, with the rows that it holds out."""
-        return [
-            (Task(self.train[kept], self.labels[kept], self.train[held], self.multilabel), held)
-            for kept, held in folds(sparse.csr_array(self.labels), count, seed)
-        ]
+    def folds(self, count: int, seed: int) -> list[Array]:
+        """The training rows that each fold holds out."""
+        return [held for _, held in folds(sparse.csr_array(self.labels), count, seed)]
+
+    def holding_out(self, rows: Array) -> "Task":
+        """The task of labelling these training documents, having learnt from the others."""
+        kept = np.delete(np.arange(len(self.labels)), rows)
+        return Task(self.train[kept], self.labels[kept], self.train[rows], self.multilabel)
 
     @property
     def y(self) -> Array:
@@ -55,34 +57,62 @@ class Outcome:
 
     dimensions: int
     reduction_seconds: float
-    labels: dict[str, Array]  # an indicator matrix for each classifier
+    marks: dict[str, Array]  # documents x classes: scores from a Trial, and an indicator from `decide`
     seconds: dict[str, float]
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self], marks: dict[str, Array]) -> Self:
+        """These marks, at the cost of all the pieces."""
+        seconds = {name: sum(piece.seconds[name] for piece in pieces) for name in marks}
+        reducing = sum(piece.reduction_seconds for piece in pieces)
+        return cls(max(piece.dimensions for piece in pieces), reducing, marks, seconds)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fit of a reduction and the classifiers after it, to score the `held` rows or the new documents."""
+
+    task: Task
+    reduction: Any
+    classifiers: Mapping[str, Any]
+    held: Array | None = None
+
+    def run(self) -> Outcome:
+        task = self.task if self.held is None else self.task.holding_out(self.held)
+        start = perf_counter()
+        train, new = task.coordinates(self.reduction)
+        outcome = Outcome(train.shape[1], perf_counter() - start, {}, {})
+        for name, classifier in self.classifiers.items():
+            start = perf_counter()
+            rescaled = _rescaled(train, new, classifier, task.multilabel)
+            outcome.marks[name] = _scores(task, classifier, *rescaled)
+            outcome.seconds[name] = perf_counter() - start
+        return outcome
+
+
+def trials(task: Task, reduction: Any, classifiers: Mapping[str, Any], count: int, seed: int) -> list[Trial]:
+    """The fit that scores the new documents; for several labels, then one for each of `count` folds."""
+    tuning = task.folds(count, seed) if task.multilabel else []
+    return [Trial(task, reduction, classifiers, held) for held in (None, *tuning)]
+
+
+def decide(planned: Sequence[Trial], outcomes: Iterable[Outcome]) -> Outcome:
+    """Label the new documents as a ThresholdClassifier around each classifier's pipeline would."""
+    final, *tuning = outcomes
+    truth = [trial.task.labels[trial.held] for trial in planned[1:]]
+
+    def thresholds(name: str) -> Array | int:
+        scores = [fold.marks[name] for fold in tuning]
+        return best_thresholds(np.vstack(scores), np.vstack(truth)) if tuning else 0
+
+    labels = {name: scores > thresholds(name) for name, scores in final.marks.items()}
+    return Outcome.joined([final, *tuning], labels)
 
 
 def run(task: Task, reduction: Any, classifiers: Mapping[str, Any], count: int = 5, seed: int = 0) -> Outcome:
-    """Label the new documents. Thresholds for several labels come from `count` folds of the training set.
-
-    Each classifier does what a ThresholdClassifier around its pipeline would, but they share the reductions.
-    """
-    tuning = task.split(count, seed) if task.multilabel else []
-    scores: dict[str, list[Array]] = {name: [] for name in classifiers}
-    seconds, reduction_seconds = dict.fromkeys(classifiers, 0.0), 0.0
-    for part in [fold for fold, _ in tuning] + [task]:
-        start = perf_counter()
-        train, new = part.coordinates(reduction)
-        reduction_seconds += perf_counter() - start
-        for name, classifier in classifiers.items():
-            start = perf_counter()
-            scores[name].append(
-                _scores(part, classifier, *_rescaled(train, new, classifier, task.multilabel))
-            )
-            seconds[name] += perf_counter() - start
-
-    labels = {}
-    for name, (*held_out, final) in scores.items():
-        truth = [task.labels[rows] for _, rows in tuning]
-        labels[name] = final > (best_thresholds(np.vstack(held_out), np.vstack(truth)) if tuning else 0)
-    return Outcome(train.shape[1], reduction_seconds, labels, seconds)
+    """Plan the trials, run them in turn, and decide."""
+    planned = trials(task, reduction, classifiers, count, seed)
+    return decide(planned, map(Trial.run, planned))
 
 
 def _scores(task: Task, classifier: Any, train: Matrix, new: Matrix) -> Array:

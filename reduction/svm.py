@@ -4,6 +4,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
@@ -13,6 +14,8 @@ from protodyn import ProtodynError
 from protodyn.reduction.classifiers import Scorer
 from protodyn.reduction.inputs import Array, Matrix, squared_lengths
 from protodyn.reduction.matrices import gram, refuse_large_square
+
+_OTHERS = 300  # documents beside a small class; a fit on fewer takes no less time
 
 
 class SupportVectors(Scorer):
@@ -36,12 +39,12 @@ class SupportVectors(Scorer):
             refuse_large_square(n, "a polynomial or RBF kernel", "choose the linear one")
         inputs = X if linear else self._kernel(X, X)
         weights = np.zeros((inputs.shape[1], len(self.classes_)))
-        self.intercept_ = np.where(
-            members.sizes > 0, 1.0, -1.0
-        )  # stays where no document, or each, is a member
+        # A class that has no document, or every one, keeps this constant score.
+        self.intercept_ = np.where(members.sizes > 0, 1.0, -1.0)
         inside = members.indicator.toarray().T > 0
+        fit = self._near_margin if linear and not sparse.issparse(X) else self._machine
         for j in np.flatnonzero((members.sizes > 0) & (members.sizes < n)):
-            machine = self._machine(inputs, inside[j])
+            machine = fit(inputs, inside[j])
             if linear:
                 weights[:, j] = machine.coef_[0]
             else:
@@ -52,12 +55,28 @@ class SupportVectors(Scorer):
         self._weights: Array = weights if linear else weights[support]
         return self
 
+    def _near_margin(self, X: Array, inside: Array) -> Any:
+        """The same machine from fewer documents, since those beyond the margin have no say in it.
+
+        It starts with the members and the documents most like them, and adds any that fall within the margin.
+        """
+        chosen, wanted = inside.copy(), _OTHERS + inside.sum()
+        margins = X @ (X.mean(axis=0) - X[inside].mean(axis=0))
+        while 2 * (chosen.sum() + wanted) < len(X):
+            chosen[np.argpartition(np.where(chosen, np.inf, margins), wanted)[:wanted]] = True
+            machine = self._machine(X[chosen], inside[chosen])
+            margins = -(X @ machine.coef_[0] + machine.intercept_[0])
+            if not (within := np.count_nonzero(margins[~chosen] < 1)):
+                return machine
+            wanted = min(2 * within + _OTHERS // 4, chosen.sum())
+        return self._machine(X, inside)
+
     def _machine(self, inputs: Matrix, inside: Array) -> Any:
         if self.kernel == "linear":
             machine = LinearSVC(C=self.C, random_state=0, max_iter=100_000)
         else:  # without a limit, a stiff problem runs for days
             machine = SVC(C=self.C, kernel="precomputed", max_iter=10_000_000)
-        with config_context(assume_finite=True), warnings.catch_warnings():
+        with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
             warnings.simplefilter("error", ConvergenceWarning)
             try:
                 return machine.fit(inputs, inside)

@@ -191,7 +191,7 @@ def classify(
 
     from protodyn.reduction.experiment import run
 
-    marks = run(_task(training, corpus, language), space, {classifier: judge}, folds, seed).labels[classifier]
+    marks = run(_task(training, corpus, language), space, {classifier: judge}, folds, seed).marks[classifier]
     if unlabelled := (~marks.any(axis=1)).sum():
         _note(f"{unlabelled:,} of {len(marks):,} documents pass no class's threshold, and get no label")
     classes, several = training.classes, training.multilabel

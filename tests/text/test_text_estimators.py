@@ -177,6 +177,14 @@ def test_a_shared_kernel_matrix_scores_as_one_svm_a_class_does(ours, theirs, lay
     assert_allclose(clone(ours).fit(layout(X), Y).decision_function(layout(NEW)), expected, atol=5e-3)
 
 
+def test_a_linear_svm_that_skips_far_documents_scores_as_one_that_reads_them_all():
+    rng = np.random.default_rng(3)
+    stretched = rng.normal(size=(6000, 4)) @ rng.normal(size=(4, 4))
+    labels = stretched[:, :3] + 0.3 * rng.normal(size=(6000, 3)) > stretched.std(axis=0)[:3] * [2.6, 2, 0]
+    expected = OneVsRestClassifier(LinearSVC(tol=1e-9)).fit(stretched, labels).decision_function(stretched)
+    assert_allclose(SupportVectors().fit(stretched, labels).decision_function(stretched), expected, atol=5e-3)
+
+
 def test_an_svm_that_does_not_converge_is_stopped_and_says_what_to_change():
     overlapping = 30 * np.random.default_rng(0).normal(size=(20, 1))
     with pytest.raises(ProtodynError, match="does not converge; choose a lower degree"):

@@ -90,7 +90,7 @@ def test_the_shared_experiment_labels_as_a_threshold_classifier_around_a_pipelin
     (X, Y), (new, _) = noisy_counts(80, seed=1), noisy_counts(60, seed=2)
     pipeline = make_pipeline(TermWeights(), LDAGSVD(), Normalizer(), CentroidClassifier("euclidean"))
     outcome = run(Task(X, Y > 0, new, multilabel=True), LDAGSVD(), {"l2": CentroidClassifier("euclidean")})
-    assert_array_equal(outcome.labels["l2"], ThresholdClassifier(pipeline).fit(X, Y).predict(new))
+    assert_array_equal(outcome.marks["l2"], ThresholdClassifier(pipeline).fit(X, Y).predict(new))
 
 
 def test_a_grid_search_reaches_inside_and_scores_by_micro_f1():
