@@ -25,10 +25,10 @@ from protodyn.numerics.systems import System, system_of
 Array = NDArray[np.float64]
 
 MAX_NUMBERS = 10**9  # in a result: points x times x outputs
-_MARGIN = 8  # between the accuracy asked for and the tolerance of a step
+_MARGIN = 5  # between the accuracy asked for and the tolerance of a step
 _SMALL = 100.0  # the largest coordinate that costs no digits
 _TRUSTED = np.full(REPORT, np.inf)  # the most that the report of a run with no second pass may say
-_TRUSTED[[STATUS, STEPS, PEAK, SHRUNK]] = 0, 400, _SMALL, 0
+_TRUSTED[[STATUS, STEPS, PEAK, SHRUNK]] = 0, 240, _SMALL, 0
 _FINER, _FINEST = 30, 1e-15
 _NO_STOPS = np.empty(0)
 

@@ -1,10 +1,7 @@
-"""Compile programs to machine code.
-
-A compiled program is `void(double *x, double *out)`. It serves several points at once, each in a lane:
-input i of a lane is x[i*lanes + lane], and likewise for the outputs.
-"""
+"""Compile programs to machine code, as `void(double *x, double *out)`."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -23,7 +20,6 @@ from protodyn.numerics.systems import System
 from protodyn.numerics.tables import tabled
 from protodyn.theory.functions import GaussianIntegral
 
-LANES = 32
 _MOST_UNROLLED = 4000  # operations; beyond it, compiling takes longer than it saves
 
 _SIGNATURE = types.void(types.CPointer(types.float64), types.CPointer(types.float64))
@@ -45,23 +41,25 @@ def unrolls(program: Program) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def address(program: Program, lanes: int = 1) -> int:
-    """Where the compiled program is. Only a program that `unrolls` takes more than one lane."""
-    source, constants = (_unrolled(program, lanes), {}) if unrolls(program) else tabled(program)
+def address(program: Program) -> int:
+    """Where the compiled program is."""
+    return address_of(_unrolled(program)) if unrolls(program) else address_of(*tabled(program))
+
+
+def address_of(source: str, constants: Mapping[str, Any] | None = None) -> int:
+    """Where the machine code is for this source of `program(x, out)`."""
     with _lock:
         if source not in _compiled:
-            function = define(source, "program", NAMESPACE | constants)
+            function = define(source, "program", {**NAMESPACE, **(constants or {})})
             _compiled[source] = pointer_to(function, _SIGNATURE, fastmath=FAST)
     return int(_compiled[source].address)
 
 
-def _unrolled(program: Program, lanes: int) -> str:
-    outputs = program.expanded()
-    used = set().union(*(output.free_symbols for output in outputs))
-    names = {symbol: f"x{i}" for i, symbol in enumerate(program.inputs) if symbol in used}
-    body = [f"x{i} = x[{i * lanes} + lane]" for i, symbol in enumerate(program.inputs) if symbol in used]
-    body += straight_line({f"out[{i * lanes} + lane]": output for i, output in enumerate(outputs)}, names)
-    return "\n        ".join([f"def program(x, out):\n    for lane in range({lanes}):", *body])
+def _unrolled(program: Program) -> str:
+    names = {symbol: f"x{i}" for i, symbol in enumerate(program.inputs)}
+    body = [f"{name} = x[{i}]" for i, name in enumerate(names.values())]
+    body += straight_line({f"out[{i}]": output for i, output in enumerate(program.expanded())}, names)
+    return "\n    ".join(["def program(x, out):", *body])
 
 
 def _each_row(program: Any, inputs: NDArray[np.float64], outputs: NDArray[np.float64]) -> None:

@@ -11,7 +11,9 @@ from sympy.printing.str import StrPrinter
 
 from protodyn.theory.functions import GaussianIntegral, Phi, phi, t
 
-_bell, _tail, _side = (sympy.Function(name, real=True) for name in ("bell", "tail", "side"))
+bell, tail, side, inverse_root = (
+    sympy.Function(name, real=True) for name in ("bell", "tail", "side", "inverse_root")
+)
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]
@@ -66,14 +68,21 @@ def code(expression: Expr, names: Mapping[Symbol, str], exact: bool = False) -> 
 
 
 def for_kernel(expression: Expr) -> Expr:
-    """Phi(x), Phi(-x) and phi(x) in terms of one exponential and one tail, as `special` defines them."""
+    """In the terms of `special`: Phi(x), Phi(-x) and phi(x) share a `bell`, and powers share a root."""
 
     def distribution(x: Expr) -> Expr:
         sign, size = _signed(x)
-        return _side(sign, size, _tail(size, _bell(size)))
+        return side(sign, size, tail(size, bell(size)))
 
     height = sympy.Float(1 / math.sqrt(2 * math.pi), 17)
-    return expression.replace(Phi, distribution).replace(phi, lambda x: height * _bell(_signed(x)[1]))
+    expression = expression.replace(Phi, distribution).replace(phi, lambda x: height * bell(_signed(x)[1]))
+    return expression.replace(_is_inverse_root, lambda e: inverse_root(e.base) ** (-2 * e.exp))
+
+
+def _is_inverse_root(part: Expr) -> bool:
+    return bool(
+        part.is_Pow and part.exp.is_Rational and part.exp.q == 2 and part.exp < 0 and part.free_symbols
+    )
 
 
 def _signed(x: Expr) -> tuple[int, Expr]:
@@ -83,13 +92,17 @@ def _signed(x: Expr) -> tuple[int, Expr]:
     return (-1) ** sum(flipped), sympy.Mul(*factors)
 
 
+def shared(expressions: list[Expr]) -> tuple[dict[Symbol, Expr], list[Expr]]:
+    """A name for each subexpression that recurs, and the expressions in terms of those names."""
+    steps, reduced = sympy.cse(expressions, sympy.numbered_symbols(cls=sympy.Dummy), order="none")
+    return dict(steps), reduced
+
+
 def straight_line(outputs: Mapping[str, Expr], names: Mapping[Symbol, str], prefix: str = "s") -> list[str]:
     """Assignments of the outputs for a numba kernel, with each shared subexpression computed once."""
-    expressions = [for_kernel(sympy.sympify(each, strict=True)) for each in outputs.values()]
-    shared, reduced = sympy.cse(expressions, sympy.numbered_symbols(cls=sympy.Dummy), order="none")
-    known = {**names, **{symbol: f"{prefix}{i}" for i, (symbol, _) in enumerate(shared)}}
-    targets = [known[symbol] for symbol, _ in shared] + list(outputs)
-    values = [value for _, value in shared] + reduced
+    steps, reduced = shared([for_kernel(sympy.sympify(each, strict=True)) for each in outputs.values()])
+    known = {**names, **{symbol: f"{prefix}{i}" for i, symbol in enumerate(steps)}}
+    targets, values = [*map(known.get, steps), *outputs], [*steps.values(), *reduced]
     return [f"{target} = {code(value, known)}" for target, value in zip(targets, values, strict=True)]
 
 

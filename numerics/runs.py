@@ -1,14 +1,17 @@
 """One pass over some points at one step tolerance: the compiled integrator, then LSODA where it gives up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
-from protodyn.numerics.kernels import LANES, address, evaluate, kernel, unrolls
+from protodyn.numerics.kernels import address, address_of, evaluate, kernel, unrolls
+from protodyn.numerics.lanes import LANES, hoisted, widened
+from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.starts import default_start
 from protodyn.numerics.stiff import follow
@@ -40,10 +43,19 @@ def lanes_for(system: System, points: int) -> int:
     return LANES if points >= _FEWEST_FOR_LANES and unrolls(system.rates) and unrolls(system.outputs) else 1
 
 
+class Compiled(NamedTuple):
+    integrate: Callable[..., None]  # the integrator, given the programs
+    constants: Program | None  # what wide programs take in place of the parameters
+
+
 @lru_cache(maxsize=256)
-def compiled(system: System, lanes: int) -> tuple[int, ...]:
-    integrator(lanes)
-    return tuple(address(program, lanes) for program in (system.rates, system.scales, system.outputs))
+def compiled(system: System, lanes: int) -> Compiled:
+    programs = (system.rates, system.scales, system.outputs)
+    if lanes == 1:
+        return Compiled(partial(integrator(1), *map(address, programs), len(system.outputs.outputs)), None)
+    constants, rewritten = hoisted(programs)
+    sources, rows = zip(*map(widened, rewritten), strict=True)
+    return Compiled(partial(integrator(lanes), *map(address_of, sources), max(rows)), constants)
 
 
 def run(
@@ -74,9 +86,9 @@ def run(
         subspaces = {i: kept for i, p in enumerate(indices) if (kept := subspace(system, setting, p))}
     if len(subspaces) < len(values):
         starts = states[list(subspaces)] if subspaces else None
-        integrator(lanes)(
-            *compiled(system, lanes), states, values, times, job.stops, spans, tolerance, results, report
-        )
+        integrate, constants = compiled(system, lanes)
+        given = evaluate(constants, np.insert(values, 0, 0.0, axis=1)) if constants else values
+        integrate(states, given, times, job.stops, spans, tolerance, results, report)
         if subspaces:
             states[list(subspaces)] = starts
     for i in subspaces:

@@ -14,18 +14,18 @@ from numba.extending import register_jitable
 from protodyn.numerics import orthants
 from protodyn.numerics.compiling import FAST, jit
 
-# (exp(r) - 1 - r)/r^2 for |r| < log(2)/2, a Chebyshev fit that gives exp to 2e-16.
-_EXP = (
-    0.5000000000000001,
-    0.16666666666666669,
-    0.041666666666623824,
-    0.008333333333330039,
-    0.0013888888917367081,
-    0.00019841269863171557,
-    2.4801521057868204e-05,
-    2.7557268276905696e-06,
-    2.7620201591031547e-07,
-    2.5100472505694996e-08,
+# (2^r - 1)/r for |r| <= 1/2, a Chebyshev fit that gives 2^r to 6e-16.
+_POWER = (
+    0.6931471805599462,
+    0.24022650695910075,
+    0.05550410866465167,
+    0.009618129107618665,
+    0.0013333558200794592,
+    0.00015403530424776529,
+    1.5252672924850737e-05,
+    1.3215451633221434e-06,
+    1.0205905413765595e-07,
+    7.070977866508138e-09,
 )
 # Phi(-x) exp(x^2/2) for 0 <= x <= 39, a minimax ratio of polynomials with relative error 3e-15.
 _ABOVE = (
@@ -74,29 +74,36 @@ def _inlined(function: Callable[..., float]) -> Any:
 
 @_inlined
 def _polynomial(c: tuple[float, ...], x: float) -> float:
-    """Ten coefficients by Estrin's scheme, whose chain of dependent operations is short."""
+    """Ten coefficients, taken in pairs to halve the chain of dependent operations."""
     x2 = x * x
-    x4 = x2 * x2
-    low = (c[0] + c[1] * x) + (c[2] + c[3] * x) * x2
-    high = (c[4] + c[5] * x) + (c[6] + c[7] * x) * x2
-    return low + (high + (c[8] + c[9] * x) * x4) * x4
+    high = ((c[8] + c[9] * x) * x2 + (c[6] + c[7] * x)) * x2 + (c[4] + c[5] * x)
+    return (high * x2 + (c[2] + c[3] * x)) * x2 + (c[0] + c[1] * x)
+
+
+@_inlined
+def _two_to(shifted: float, r: float) -> float:
+    """2^(k + r), where `shifted` is k + _ROUND."""
+    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+    value: float = power * (1 + r * _polynomial(_POWER, r))
+    return value
 
 
 @_inlined
 def exp(x: float) -> float:
-    """2^k exp(r). It is 0 below 1e-307 and infinite above 1e307."""
+    """It is 0 below 1e-307 and infinite above 1e307."""
     shifted = x * (1 / math.log(2)) + _ROUND
     k = shifted - _ROUND
-    r = x - k * _LOG2_HIGH - k * _LOG2_LOW
-    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    value: float = power * ((1 + r) + r * r * _polynomial(_EXP, r))
+    value: float = _two_to(shifted, (x - k * _LOG2_HIGH - k * _LOG2_LOW) * (1 / math.log(2)))
     return 0.0 if x < -707 else math.inf if x > 707 else value
 
 
 @_inlined
 def bell(x: float) -> float:
-    value: float = exp(-0.5 * x * x)
-    return value
+    """exp(-x^2/2). Squaring rounds the exponent already, so log(2) need not be split."""
+    square, slope = x * x, -0.5 / math.log(2)
+    shifted = square * slope + _ROUND
+    value: float = _two_to(shifted, square * slope - (shifted - _ROUND))
+    return 0.0 if square > 1414 else value
 
 
 @_inlined
@@ -111,6 +118,11 @@ def tail(x: float, height: float) -> float:
 def side(sign: float, x: float, smaller: float) -> float:
     """Phi(sign x), given that Phi(-|x|) is `smaller`."""
     return 1 - smaller if sign * x > 0 else smaller
+
+
+@_inlined
+def inverse_root(x: float) -> float:
+    return 1 / math.sqrt(x)
 
 
 @_inlined
@@ -156,7 +168,10 @@ for _function in vars(orthants).values():
         register_jitable(error_model="numpy")(_function)
 
 NAMESPACE: dict[str, Any] = (
-    {f.__name__: f for f in (exp, bell, tail, side, Theta, Larger, Smaller, Minor, asin, softplus)}
+    {
+        f.__name__: f
+        for f in (exp, bell, tail, side, inverse_root, Theta, Larger, Smaller, Minor, asin, softplus)
+    }
     | {f.__name__: jit(f) for f in (orthants.orthant2, orthants.orthant3, orthants.orthant4)}
     | {name: getattr(math, name) for name in ("sqrt", "log", "erf", "sin", "cos", "atan", "atan2")}
     | {name: getattr(np, name) for name in ("sinh", "cosh", "tanh", "floor", "sign", "inf", "nan")}

@@ -93,13 +93,19 @@ class System:
         if K == 1:  # the angle to the teacher is sqrt(P)/length
             products[0] = lengths[0] * sympy.sqrt(Minor(frame.P[0], squares[0] / 10**8))
         natural = frame.flat(lengths * sympy.ones(1, self.process.M), products)
-        # The error rate sees the boundary's place in units of the narrowest cluster's deviation.
-        narrowest = reduce(Smaller, dict.fromkeys(source.variance for source in self.process.sources))
-        sharpness = named(Matrix([Smaller(S.One, 3 * sympy.sqrt(narrowest))]), "sharpness", steps)[0]
-        scales = (
-            sharpness * Smaller(size, 1 + abs(x) / 8) for size, x in zip(natural, frame.state, strict=True)
+        # An error rate sees the boundary in a cluster's deviations, and its tilt from as far as the centre.
+        blurs = (
+            9 * source.variance / Larger(S.One, sum(c**2 for c in source.centre) / S(4))
+            for source in self.process.sources
         )
-        return self._program(steps, scales)
+        sharpness, share = sympy.sqrt(reduce(Smaller, dict.fromkeys(blurs), S.One)), S.One / 8
+        if self.process.attracts and frame.anchor is not None and K > 1:
+            # A prototype much shorter than the anchor is a small difference of large coordinates.
+            Q = [frame.overlaps[x] for x in self.process.space.Q.diagonal()]
+            share *= Larger(S.One / 8, (2 + reduce(Smaller, Q)) / (2 + Q[frame.anchor]))
+        sharpness, share = named(Matrix([sharpness, share]), "factor", steps)
+        sizes = zip(natural, frame.state, strict=True)
+        return self._program(steps, (sharpness * Smaller(size, 1 + share * abs(x)) for size, x in sizes))
 
     def _kept_apart(self, steps: list[Step]) -> list[Step]:
         """The averages as if no unit came within an angle of 1e-5 of the teachers' plane.
