@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -33,6 +33,7 @@ class Chart:
     anchor: int | None = 0
     family: dict[int | None, "Chart"] = field(default_factory=dict)  # the same point's other charts
     origin: Floats | None = None  # a state to start from, in place of the setting's
+    rounded_away: bool = False  # whether each parameter is the second nearest float to what was typed
 
     @cached_property
     def system(self) -> System:
@@ -45,7 +46,12 @@ class Chart:
 
     @cached_property
     def values(self) -> Floats:
-        return np.array(self.setting.values[self.point])
+        values = np.array(self.setting.values[self.point])
+        if self.rounded_away:
+            with mpmath.workdps(40):
+                sides = np.sign(precise(self.precise_values()) - values).astype(float)
+            values = np.nextafter(values, values + sides * (1 + np.abs(values)))
+        return values
 
     @cached_property
     def exact(self) -> list[Expr]:
@@ -67,6 +73,11 @@ class Chart:
         """Which coordinates are the squared lengths P_kk."""
         process = self.setting.process
         return self.system.frame.pack(np.zeros((process.K, process.M), bool), np.eye(process.K, dtype=bool))
+
+    @cached_property
+    def planar(self) -> Any:
+        """Which coordinates are the X_km."""
+        return np.arange(len(self.diagonal)) < self.setting.process.K * self.setting.process.M
 
     @cached_property
     def inputs(self) -> Floats:
@@ -91,11 +102,10 @@ class Chart:
         """The natural size of each coordinate, for one state or a row of each."""
         found = python_function(self.system.scales, "numpy")(0.0, states.T, self.values)
         scales = np.array(found).T
-        # The rounding of a network's output reaches every unit, however short.
-        shared = (
-            0 if self.setting.process.attracts else 1e-4 * np.minimum(1, scales.max(axis=-1, keepdims=True))
-        )
-        return np.asarray(np.maximum(scales, np.maximum(shared, 1e-150)))
+        if not self.setting.process.attracts:  # the rounding of its output reaches every unit, however short
+            longest = np.minimum(1, scales.max(axis=-1, keepdims=True))
+            scales = np.maximum(scales, 1e-4 * np.where(self.planar, longest, longest**2))
+        return np.asarray(np.maximum(scales, 1e-150))
 
     def speed(self, y: Floats) -> float:
         """The largest rate, against its coordinate's natural size."""
@@ -141,7 +151,7 @@ class Chart:
         if anchor == self.anchor:
             return self, y
         self.family.setdefault(self.anchor, self)
-        other = self.family.setdefault(anchor, Chart(self.setting, self.point, anchor, self.family))
+        other = self.family.setdefault(anchor, replace(self, anchor=anchor, origin=None))
         turn = other.system.frame.L @ self.system.frame.inverse
         X, P = self.system.frame.unpack(y)
         return other, other.system.frame.pack(turn @ X, turn @ P @ turn.T)

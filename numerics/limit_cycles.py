@@ -42,7 +42,7 @@ def cycle(path: Path) -> Ending | None:
                 rtol=1e-11,
                 atol=1e-13 * scales,
             )
-    except (StopIteration, ValueError):
+    except (StopIteration, ValueError, RuntimeError):  # brentq raises these if rounding hides a crossing
         return None
     size = (np.ptp(run.y, axis=1) / scales).max()
     misses = (np.abs(run.y_events[0].reshape(-1, len(start)) - start) / scales).max(axis=1)

@@ -3,6 +3,7 @@
 import math
 import numbers
 import threading
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import mpmath
@@ -108,6 +109,18 @@ def largest(values: Any) -> Any:
     """The largest magnitude, which is infinite if any entry is not a number."""
     sizes = [abs(x) for x in np.ravel(values)]
     return max(sizes, default=0) if all(size == size for size in sizes) else math.inf
+
+
+def interpolating(nodes: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    """The coefficients, lowest first, of the polynomial through these points; by divided differences."""
+    table = list(values)
+    for k in range(1, len(nodes)):
+        table[k:] = [(table[i] - table[i - 1]) / (nodes[i] - nodes[i - k]) for i in range(k, len(nodes))]
+    coefficients: list[Any] = []
+    for node, difference in zip(nodes[::-1], table[::-1], strict=True):
+        shifted = [difference, *coefficients]
+        coefficients = [a - node * b for a, b in zip(shifted, [*coefficients, mpf(0)], strict=True)]
+    return coefficients
 
 
 def require_count(value: object, name: str, least: int, most: int) -> int:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -117,6 +117,7 @@ class Path:
 
     def finer(self, start: Chart) -> "Path":
         """A run to confirm this one. It gives up where rounding makes it far harder than this one was."""
+        start = replace(start, family={}, rounded_away=True)
         return Path(start, FINE, self.stops, self.horizon, 4 * self.hardest + 4 * _STEPS, self.nudged)
 
     @property

@@ -74,7 +74,8 @@ def growth(alpha: Floats, lengths: Floats) -> Growth | None:
                     rate.value, max(rate.doubt, 2 * behind, rate.value * 2 * clock[-1] / math.exp(clock[-1]))
                 )
             # Under log(alpha)^k the local power is k/log(alpha), which late in a run looks constant too.
-            elif law == "power" and (_departs(local) or rate.value * clock[-1] < 1.5):
+            # And an exponential that has not yet multiplied the length says nothing of the end.
+            elif rate.value * clock[-1] < 1.5 or (law == "power" and _departs(local)):
                 continue
             # A local exponent that falls may be on its way to zero, so it is held to more.
             lenient = law == "logarithmic" or (law == "power" and local[0, -1] < rate.value)
@@ -111,10 +112,14 @@ def _candidates(runs: Floats) -> Iterator[tuple[int, Estimate]]:
                 end, width = column.shape[1] - lag, max(4, (count - lag) // 4)
                 if end < width:
                     break
+                recent = runs[0, count - lag - width : count - lag - 2]
                 # The transformation also gives a growing sequence a "limit".
                 if depth and not moves[count - lag - 2] < moves[count - lag - width - 1]:
                     continue
                 value = column[0, end - 1]
+                # It also ignores a sudden departure, and gives the limit of what went before.
+                if abs(runs[0, count - lag - 1] - value) > 2 * np.abs(recent - value).max():
+                    continue
                 spread = np.abs(column[0, end - width : end] - value).max()
                 noise = np.abs(np.diff(column[:, end - 2 : end], axis=0)).max()
                 if math.isfinite(doubt := _SAFETY * spread + noise + _ROUNDING * abs(value)):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import mpmath
 import numpy as np
 
+from protodyn.numerics.limit_ahead import can_look_ahead, creeps_on
 from protodyn.numerics.limit_digits import FLOAT_DIGITS, Estimate, Floats, agreement, precise
 from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_paths import Path, Sample
@@ -26,7 +27,7 @@ def trend(coarse: Path, fine: Path, digits: int) -> Ending | None:
     if len(runs[0]) < 2:
         return None
     before, last = runs[0][-2:]
-    collapsed = coarse.ending == "collapse"
+    collapsed = coarse.ending == "collapse" or last.length < 1e-2 * before.length
     if last.length > 1e3 * before.length or collapsed:
         runs = _evenly(coarse, fine, len(runs[0]))
     elif len(runs[0]) < 20:
@@ -85,13 +86,21 @@ def _outputs(runs: Runs) -> tuple[Floats, Floats]:
     return np.array([sample.alpha for sample in thinned[0]]), np.transpose(outputs, (2, 0, 1))
 
 
+def _limit(alpha: Floats, runs: Floats) -> Estimate:
+    """Even times span one doubling, which is too little to extrapolate what settles only as a power."""
+    found, moves = extrapolate(runs), np.abs(np.diff(runs[0]))
+    if alpha[-1] < 3 * alpha[0] and moves[-1] > moves[0] / 100:
+        return found._replace(doubt=found.doubt + 10 * abs(runs[0, -1] - runs[0, 0]))
+    return found
+
+
 def _divergent(runs: Runs, law: Growth, digits: int) -> Ending:
     last = runs[0][-1]
     first = error_index(last.chart.setting.process)
     alpha, errors = _outputs(runs)
-    if growth(alpha, errors[first]):
+    if errors[first, 0, -1] > 1 and growth(alpha, errors[first]):
         return Ending("divergent", last.alpha, (*[Estimate()] * first, Estimate(math.inf, 0)), growth=law)
-    outputs = [extrapolate(each) for each in errors[first:]]
+    outputs = [_limit(alpha, each) for each in errors[first:]]
     # An error that has saturated no longer depends on the state, and so has more digits than the state.
     shaken = last.y * (1 + 1e-9 * np.random.default_rng(0).normal(size=len(last.y)))
     others = (runs[1][-1], runs[0][len(runs[0]) * 3 // 4], last._replace(y=shaken))
@@ -111,7 +120,7 @@ def _creep(runs: Runs, collapsed: bool) -> Ending | None:
     last = runs[0][-1]
     chart, first = last.chart, error_index(last.chart.setting.process)
     alpha, sampled = _outputs(runs)
-    outputs, size = [extrapolate(each) for each in sampled], max(1.0, last.length**2)
+    outputs, size = [_limit(alpha, each) for each in sampled], max(1.0, last.length**2)
     if any(not x.doubt < 1e-5 * size for x in outputs[:first]):
         return None
     # Unless a schedule has frozen it, a state that merely seems to stand still may be in a Gaussian's tail.
@@ -121,7 +130,9 @@ def _creep(runs: Runs, collapsed: bool) -> Ending | None:
     outputs[first:] = [x._replace(doubt=x.doubt + 1e-11 * abs(x.value)) for x in outputs[first:]]
     ending = Ending("fixed point", last.alpha, tuple(outputs), decay=error_decay(runs))
     if collapsed or not chart.autonomous:
-        return replace(ending, note="a gap or a length shrinks to nothing" * collapsed)
+        return replace(ending, note="a gap or a length shrinks to nothing" if collapsed else "")
+    if can_look_ahead(chart) and not creeps_on(runs[0]):
+        return None
     # The direction of approach is marginal, so only the others can say anything of stability.
     site = Site(chart, last.y)
     values = np.linalg.eigvals(precise_jacobian(site.rates, site.here)[0].astype(float))

@@ -15,6 +15,7 @@ import numpy as np
 from protodyn import ProtodynError
 from protodyn.numerics.failures import diagnosis, require_no_tie
 from protodyn.numerics.integrator import STUCK
+from protodyn.numerics.limit_ahead import can_look_ahead, far_ending
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_cycles import cycle
 from protodyn.numerics.limit_digits import Estimate, Floats, precision_lock
@@ -99,6 +100,7 @@ class _Search:
     attempts: int = 0
     rejected: Sample | None = None  # the last state that seemed at rest and was not
     saturated: bool = False
+    far: Ending | None = None  # what following a power law in mpmath found
 
     @cached_property
     def path(self) -> Path:
@@ -123,6 +125,9 @@ class _Search:
                 slowing = sample.change <= before.change or sample.change < COARSE
                 if slowing and sample.change < _AT_REST and (found := self._at_rest(sample)):
                     return found
+            tiring = path.slack > 1 or path.alpha >= _POWERS_END
+            if tiring and not self.far and path.grows_as_a_power(8) and (found := self._far_ahead()):
+                return found
             if path.ending or self._is_a_power():
                 return self._unsettled()
             # Hard work means an oscillation, or rounding at a root where the rates are not smooth.
@@ -137,6 +142,24 @@ class _Search:
         if now.chart.speed(now.y) * now.alpha < 10 * REACH and (found := self._at_rest(now)):
             return found
         return cycle(self.path) if self.path.idle > _LABOURING else None
+
+    def _far_ahead(self) -> Ending | None:
+        """The end that long steps find, unless it depends on their length, or floats may yet find another."""
+        if not can_look_ahead(self.chart):
+            return None
+        last = self.path.samples[-1]
+        if self.far is None or self.far.growth is None:
+            self.far = far_ending(self.path.samples, self.digits)
+        if self.far.growth:
+            error = self.far.outputs[error_index(self.chart.setting.process)]
+            return self.far if min(self.far.growth.rate.digits(6), error.digits(6)) == 6 else None
+        if self.path.slack > 1 and self.far.alpha > _AGES * last.alpha:
+            note = (
+                f"{self._error_at(last)}; the weights grow as a power of alpha until about "
+                f"{self.far.alpha:.0e} and then leave that law, as they do very near a threshold"
+            )
+            return replace(self.far, note=note)
+        return None
 
     def _is_a_power(self) -> bool:
         """Whether the run follows a power of alpha, and has gone far enough or as far as rounding lets it."""
@@ -209,14 +232,17 @@ class _Search:
             return found
         unknown = Ending("undetermined", now.alpha, note=self._seen())
         before = path.samples[-1] if path.samples else now._replace(alpha=0.0, length=0.0)
+        if path.grows_as_a_power(8) and (found := self._far_ahead()):
+            return found
         found = None if self._frozen() else self._trend(path)
+        if found and found.growth and found.growth.law == "power" and can_look_ahead(self.chart):
+            # Floats cannot tell a power law that lasts from one that holds for a time.
+            sharper = None if self.far else self._far_ahead()
+            found = sharper or (found if self.far and self.far.growth else None)
         if found and found.kind != "divergent":
             nudged = Path(self.chart, COARSE, self.stops, self.horizon, path.patience, nudged=True)
-            found = with_dependence(
-                found,
-                self._trend(nudged.reach(before.alpha * (16 if why == "collapse" else 1))),
-                self.chart.setting.process,
-            )
+            nudged.reach(before.alpha * (16 if why == "collapse" else 1))
+            found = with_dependence(found, self._trend(nudged), self.chart.setting.process)
         touching = now.chart.squares(now.y[None])[1].min(initial=np.inf) < 1e-14 * now.length**2
         if found is None and (
             why in ("singular", "collapse") or (touching and self.chart.system.process.attracts)
@@ -242,12 +268,16 @@ class _Search:
             return found
         raise ProtodynError(diagnosis(now.chart.system, now.chart.values, STUCK, alpha, now.y))
 
+    def _error_at(self, sample: Sample) -> str:
+        with mpmath.workdps(30):
+            error = sample.chart.precise_outputs(sample.alpha, sample.y)[
+                error_index(self.chart.setting.process)
+            ]
+        return f"at alpha = {sum(self.earlier) + sample.alpha:.3g} the error was {mpmath.nstr(error, 6)}"
+
     def _seen(self) -> str:
         """What a run that established nothing looked like."""
-        path, index = self.path, error_index(self.chart.setting.process)
-        with mpmath.workdps(30):
-            error = float(path.chart.precise_outputs(path.alpha, path.y)[index])
-        seen = f"at alpha = {sum(self.earlier) + path.alpha:.3g} the error was {error:.6g}"
+        path, seen = self.path, self._error_at(self.path.now)
         if self._frozen():
             return f"{seen}, and a unit was so far from the data that it all but stood still; start it nearer"
         if len(path.samples) > 1:

@@ -81,9 +81,41 @@ def test_a_narrow_window_diverges_to_the_best_linear_error():
     assert (limit.growth.rate, limit.decay.exponent) == pytest.approx((1 / 3, -1 / 3), abs=1e-4)
 
 
-def test_a_law_that_holds_only_for_a_time_is_not_taken_for_the_end():
-    """Just above delta = 4 eta v the gap grows as at the threshold for ten decades, and then stops."""
-    assert rule("lfm-w").limit(lam=1, p_plus=0.6, delta=4.0001).kind in ("family", "undetermined")
+@pytest.mark.parametrize("delta", [4.00001, 4 + 1e-14])
+def test_a_law_that_holds_only_for_a_time_is_not_taken_for_the_end(delta):
+    """Just above delta = 4 eta v the gap grows as at the threshold for twenty decades, and then stops."""
+    assert rule("lfm-w").limit(lam=1, p_plus=0.6, delta=delta).kind in ("family", "undetermined")
+
+
+def test_just_below_the_threshold_the_growth_is_that_of_any_narrower_window():
+    limit = rule("lfm-w").limit(lam=1, p_plus=0.6, delta=4 - 1e-8)
+    assert (limit.kind, limit.digits, limit.growth.rate) == ("divergent", 12, 0.33333333)
+    assert claimed_units_off(limit, LVQ["best_linear"][0]["error"]) <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "values", "kind"),
+    [
+        ("hebb", Student(decay=1e-30), {}, "fixed point"),
+        ("perceptron", Student(noise=1e-20), {}, "fixed point"),
+        ("adatron", Student(noise=1e-20), {}, "fixed point"),
+        ("lvq1", None, HARD[0]["parameters"] | {"eta": 0.7166544232226}, "divergent"),  # 1e-13 past the fold
+    ],
+)
+def test_a_tiny_term_that_wins_in_the_end_is_not_overlooked(name, model, values, kind):
+    assert rule(name, model).limit(**values).kind in (kind, "undetermined")
+
+
+def test_a_rate_of_growth_has_no_digits_that_rounding_a_parameter_changes():
+    """Eq. 37: the rate is eta |2 p_+ - 1|."""
+    columns = rule("lvq+-").limit(p_plus=0.5000000001).table(as_text=True)
+    assert units_off(columns["growth_rate"][0], "2e-10") <= 1
+
+
+def test_pure_weight_decay_keeps_the_angle_of_the_start():
+    limit = derive("0*sigma", Student(decay=0.1)).limit(R0=0.5, Q0=1)
+    assert (limit.kind, limit.Q[0, 0]) == ("family", 0)
+    assert limit.error == pytest.approx(1 / 3, abs=1e-7)
 
 
 def test_lvq_plus_minus_diverges_as_the_papers_solution_does():
