@@ -1,5 +1,6 @@
 """Named averages, and the table of where each is used."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,13 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, S, Symbol
 
+from protodyn.derivations.cells import independent_cells
 from protodyn.derivations.forms import Affine, Direction, affine
+from protodyn.derivations.pieces import pieces
 from protodyn.derivations.stein import Minor, closed_form, covariance, moments, z
 from protodyn.derivations.terms import Term, constant, terms
-from protodyn.theory.functions import Larger, Smaller, Theta
-from protodyn.theory.process import Process, Source, noise
+from protodyn.theory.functions import KINKS, Theta
+from protodyn.theory.process import Process, Source, noise, written_out
 from protodyn.theory.sizes import MAX_SUMMANDS, summands
 
 
@@ -157,7 +160,7 @@ _Functions = tuple[tuple[sympy.FunctionClass, Expr], ...]
 
 
 def _stepped(functions: _Functions) -> bool:
-    return any(body.has(Theta, Larger, Smaller, sympy.Abs, sympy.sign) for _, body in functions)
+    return any(body.has(*KINKS) for _, body in functions)
 
 
 def _named_parts(function: Expr, fields: Fields, functions: _Functions) -> Iterator[_Part]:
@@ -202,10 +205,11 @@ def composite(integrand: Expr, functions: _Functions, slope: int | None = None) 
     span = range(len(integrand.free_symbols))
     overlaps = tuple(tuple(covariance(i, j) for j in span) for i in span)
     fields = Fields(tuple(map(z, span)), (S.Zero,) * len(span), S.One, overlaps)
-    written = integrand
-    for name, body in functions:
-        written = written.replace(name, body)
-    parts = _parts(written, fields)
+    factors = (integrand.as_independent(x, as_Add=False)[1] for x in fields.variables)
+    ramps = (
+        _ramps(written_out(factor, functions), x) for factor, x in zip(factors, fields.variables, strict=True)
+    )
+    parts = [part for each in itertools.product(*ramps) for part in _parts(sympy.Mul(*each), fields)]
     if slope is None:
         total = sympy.Add(*(coefficient * use(None).expression() for coefficient, _, use in parts))
     else:
@@ -213,6 +217,29 @@ def composite(integrand: Expr, functions: _Functions, slope: int | None = None) 
     total = _collected(total)
     names = moments(len(span), centred=True)
     return Average(integrand, slope, (*names, *sorted(total.free_symbols - set(names), key=str)), total)
+
+
+def _ramps(function: Expr, x: Symbol) -> list[Expr]:
+    """Summands of a piecewise polynomial, each with at most one step, a rising one. Any other stays whole.
+
+    x^3 + max(x, 0) then keeps its cube out of the orthants, where piece by piece it would be in all 16.
+    """
+    found = pieces(function, (x,))
+    if not all(part.is_polynomial(x) for _, part in found):
+        return [function]
+    behind: dict[Expr, Expr] = defaultdict(lambda: S.Zero)
+    for cell, part in found:
+        for steps, weight in independent_cells(cell).items():
+            (form,) = steps or [Affine((S.Zero,), S.One)]
+            if form.lead < 0:
+                behind[S.One] += weight * part
+                form, weight = form.times(-1), -weight
+            behind[Theta(form.of([x]))] += weight * part
+    return [
+        step * total
+        for step, part in behind.items()
+        if (total := sympy.factor_terms(sympy.expand(part))) != 0
+    ]
 
 
 def _collected(total: Expr) -> Expr:

@@ -9,6 +9,7 @@ from protodyn.derivations.latex_committee import committee
 from protodyn.derivations.latex_lines import fitted, rows
 from protodyn.derivations.latex_notation import Tex, Text, untexed
 from protodyn.derivations.latex_sheet import Block, Line, Names, Sheet, glossary
+from protodyn.derivations.latex_signs import for_positive_parameters, with_assumption
 from protodyn.derivations.latex_system import system
 from protodyn.theory.process import DEFAULTS, Process
 
@@ -48,7 +49,11 @@ def plain_text(process: Process) -> str:
 def sheet(process: Process) -> Sheet:
     """The rule, the ODEs and the error, in abbreviations that fit a page."""
     names = Names(process)
-    return finished(process, (committee if process.functions else system)(process, names), names)
+    shorter, symbols = for_positive_parameters(process)
+    blocks = (committee if process.functions else system)(shorter, names)
+    if symbols:
+        blocks = with_assumption(process, blocks, names, symbols)
+    return finished(process, blocks, names)
 
 
 def finished(process: Process, blocks: Sequence[Block], names: Names) -> Sheet:

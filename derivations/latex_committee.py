@@ -12,6 +12,7 @@ from protodyn.derivations.stein import Minor, covariance, z
 from protodyn.theory.language import eta, formula
 from protodyn.theory.networks import g, g_prime
 from protodyn.theory.process import Process, symbol_named
+from protodyn.theory.sizes import MAX_SYMBOLS, length
 
 # The ways in which the arguments of I_4 can coincide, up to swapping the first two or the last two.
 _COINCIDING = ("1123", "1213", "1233", "1212", "1122", "1112", "1211", "1111")
@@ -41,19 +42,25 @@ def committee(process: Process, names: Names) -> list[Block]:
     if not process.small_rate:
         averages += [_average(process, names, J2, "12", "")] if variance != 0 else []
         averages.append(_average(process, names, I4, "12", "34"))
-        if _singular_where_equal(process):
+        if averages[-1].meaning is not None and _singular_where_equal(process):
             special = [_average(process, names, I4, each[:2], each[2:]) for each in _COINCIDING]
     x, C = names.letter("x"), names.letter("C")
     note = (
         f"The arguments of an average name its fields ${x}_a$, whose covariances ${C}_{{ab}}$ are the "
         "matching entries of $Q$, $R$ and $T$:"
     )
-    return [
+    blocks = [
         _rule(process, names, variance),
         Block(time_note(process), [*odes, Line(names.symbol(r"\epsilon", "g"), squared(I2) / 2)]),
         Block(note, averages),
-        *([Block(f"Where arguments coincide, ${I4.name}$ has the limits", special)] if special else []),
     ]
+    if special:
+        blocks.append(Block(f"Where arguments coincide, ${I4.name}$ has the limits", special))
+    if any(line.meaning is None for line in (*averages, *special)):
+        blocks.append(
+            Block("A closed form that would fill many pages is left out. The Python module has it.")
+        )
+    return blocks
 
 
 def _rule(process: Process, names: Names, variance: Expr) -> Block:
@@ -91,8 +98,10 @@ def _line(names: Names, name: Symbol, fields: str, integrand: Expr, value: Expr)
     letter = names.letter("g")
     for function, tex in ((g, letter), (g_prime, f"{{{letter}'}}")):
         integrand = integrand.replace(function, lambda x, tex=tex: Named(symbol_named(tex), x))
-    body = names.with_arguments(names.with_minors(names.formal(_multiplied_out(value))))
-    return Line(Named(name, *map(int, fields)), body, names.formal(Mean(integrand)))
+    left, meaning = Named(name, *map(int, fields)), names.formal(Mean(integrand))
+    if length(value) > MAX_SYMBOLS:
+        return Line(left, meaning)
+    return Line(left, names.with_arguments(names.with_minors(names.formal(_multiplied_out(value)))), meaning)
 
 
 def _multiplied_out(value: Expr) -> Expr:

@@ -13,11 +13,12 @@ from sympy import Expr, Function, Symbol
 
 from protodyn.derivations.averages import Average
 from protodyn.derivations.stein import Minor
-from protodyn.theory.functions import GaussianIntegral, Phi, orthant2, orthant3, orthant4, phi, t
+from protodyn.theory.functions import GaussianIntegral, Phi, Theta, orthant2, orthant3, orthant4, phi, t
 from protodyn.theory.language import alpha, parameter
 from protodyn.theory.process import Process
 
 ORTHANTS = (orthant2, orthant3, orthant4)
+_MAX_SWITCH = 4  # operations in a formula of steps that is written where it is used
 _INTERNAL_LETTERS = {"m": r"\mu", "z": "x", "C": "C", "c": "c", "t": "t"}
 
 
@@ -122,6 +123,19 @@ class Names:
                 for x, (letter, index, _) in parts.items()
             }
         )
+
+    def with_switches(self, expression: Expr) -> Expr:
+        """The expression with a name k for each long formula in steps of the parameters."""
+        if not (expression.is_Add or expression.is_Mul or expression.is_Pow) or not expression.has(Theta):
+            return expression
+        switches, others = sympy.sift(expression.args, self._is_switch, binary=True)
+        if expression.is_Pow or sympy.count_ops(switch := expression.func(*switches)) <= _MAX_SWITCH:
+            return expression.func(*map(self.with_switches, expression.args))
+        return expression.func(self.numbered("k", switch), *map(self.with_switches, others))
+
+    def _is_switch(self, expression: Expr) -> bool:
+        chosen = {symbol.name for symbol in self.parameters}
+        return bool(expression.has(Theta)) and all(x.name in chosen for x in expression.free_symbols)
 
     def with_minors(self, expression: Expr) -> Expr:
         """The expression with a name for each determinant."""

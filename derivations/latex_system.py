@@ -16,6 +16,7 @@ from protodyn.theory.language import eta
 from protodyn.theory.process import Process, Source, symbol_named
 
 _MAX_FACTORED = 60  # operations; factoring anything longer takes more time than it saves ink
+_MAX_UNKNOWNS = 10  # the time that factoring takes doubles with each
 _MAX_INLINE = 8  # operations in an average that is written where it is used
 _MAX_WRITTEN_OUT = 500  # operations in all the averages, above which they are given by name
 _WORDS = {
@@ -142,7 +143,9 @@ class _Averages:
     def _written(self, use: Use) -> Expr:
         if use not in self.known:
             names = self.names
-            arguments = tuple(names.with_minority_prior(self.shortest(x)) for x in use.arguments)
+            arguments = tuple(
+                names.with_minority_prior(self.shortest(names.with_switches(x))) for x in use.arguments
+            )
             if self.by_name:
                 kind = self.kinds.setdefault(use.average, names.symbol("I", len(self.kinds) + 1))
                 value = Named(kind, *map(names.with_minors, arguments))
@@ -175,7 +178,7 @@ class _Averages:
 
 def _tidy(expression: Expr, change: Callable[[Expr], Expr] = sympy.factor) -> Expr:
     """The expression after the change, if that makes it shorter."""
-    if sympy.count_ops(expression) > _MAX_FACTORED:
+    if sympy.count_ops(expression) > _MAX_FACTORED or len(expression.free_symbols) > _MAX_UNKNOWNS:
         return expression
     return min(expression, change(expression), key=sympy.count_ops)
 
@@ -213,7 +216,9 @@ class _Coefficients:
         """The symbol for sum_sources prior * part."""
         terms = []
         for source, averages in zip(self.process.sources, self.derived.sources, strict=True):
-            term = sympy.factor_terms(_tidy(part(source, averages)).xreplace(self.values))
+            term = sympy.factor_terms(
+                _tidy(self.names.with_switches(part(source, averages))).xreplace(self.values)
+            )
             prior, term = map(self.names.with_minority_prior, (source.prior, term))
             terms.append(prior * sympy.signsimp(term))
         value = sympy.Add(*terms)

@@ -10,15 +10,17 @@ from sympy import Expr, S, Symbol
 from protodyn import ProtodynError
 from protodyn.derivations.cells import Cell, pruned
 from protodyn.derivations.forms import Affine, affine, degree, forms_in, in_basis, with_forms
-from protodyn.theory.functions import KINKS, Larger, Phi, Smaller, Theta, phi
+from protodyn.theory.functions import KINKS, Larger, Phi, Smaller, Theta, phi, softplus
 from protodyn.theory.sizes import require_few_symbols
 
 MAX_PIECES = 400
+_MAX_EDGE_DEGREE = 8  # of a polynomial that is worth factoring
 
 # Increasing functions: their inverse, and the ends and a middle of their range.
 _INVERSES: Mapping[Any, tuple[Callable[[Expr], Expr], Expr, Expr, Expr]] = {
     sympy.exp: (sympy.log, S.Zero, S.Infinity, S.One),
     sympy.log: (sympy.exp, -S.Infinity, S.Infinity, S.Zero),
+    softplus: (lambda y: y + sympy.log(1 - sympy.exp(-y)), S.Zero, S.Infinity, S.One),
     sympy.tanh: (lambda y: sympy.log((1 + y) / (1 - y)) / 2, -S.One, S.One, S.Zero),
     sympy.atan: (lambda y: sympy.sin(y) / sympy.cos(y), -S.Pi / 2, S.Pi / 2, S.Zero),
     sympy.sinh: (lambda y: sympy.log(y + sympy.sqrt(y**2 + 1)), -S.Infinity, S.Infinity, S.Zero),
@@ -158,12 +160,10 @@ def _plain_step(edge: Expr, variables: tuple[Symbol, ...]) -> Expr:
     test = step if scale == 1 else lambda inner: 1 - step(-inner)
     if (inverted := _above(varying, -constant * scale, test)) is not None:
         return inverted if scale == 1 else 1 - inverted
-    if edge.is_polynomial(*variables) and degree(edge, variables) <= 8:
-        scale, product = sympy.factor(edge).as_independent(*variables, as_Add=False)
-        if not product.is_Add:
-            return step(scale) * step(product) + step(-scale) * step(-product)
-        if (completed := _completed_square(edge, variables)) is not None:
-            return step(completed)
+    small = edge.is_polynomial(*variables) and degree(edge, variables) <= _MAX_EDGE_DEGREE
+    if small and (factored := _factored(edge, variables)) is not None:
+        scale, product = factored.as_independent(*variables, as_Add=False)
+        return step(scale) * step(product) + step(-scale) * step(-product)
     raise ProtodynError(
         "cannot average this rule: it has a step, abs, min or max whose edge cannot be solved for; "
         "write the edge as a threshold, such as Theta(delta - abs(u))"
@@ -212,14 +212,17 @@ def _above(function: Expr, level: Expr, step: Callable[[Expr], Expr]) -> Expr | 
     return 1 - past_low + inside * step(x - inverse(inside * level + (1 - inside) * middle))
 
 
-def _completed_square(edge: Expr, variables: tuple[Symbol, ...]) -> Expr | None:
-    """a (z - centre)^2 + c, for a quadratic in a single form z."""
+def _factored(edge: Expr, variables: tuple[Symbol, ...]) -> Expr | None:
+    """The polynomial's factors. A quadratic in a single form z that has none becomes a (z - centre)^2 + c."""
     directions = {form.direction for form in forms_in(edge, variables)}
-    if len(directions) != 1:
+    axis, z = Affine(next(iter(directions))), sympy.Dummy(real=True)
+    if len(directions) > 1:
+        factored = sympy.factor(edge)
+    else:
+        factored = sympy.factor(with_forms(edge, variables, lambda form: in_basis(form, [axis]).of([z])))
+    if not factored.as_independent(*variables, z, as_Add=False)[1].is_Add:
+        return factored.xreplace({z: axis.of(variables)})
+    if sympy.degree(factored, z) != 2:
         return None
-    axis, z = Affine(directions.pop()), sympy.Dummy(real=True)
-    quadratic = sympy.Poly(with_forms(edge, variables, lambda form: in_basis(form, [axis]).of([z])), z)
-    if quadratic.degree() != 2:
-        return None
-    a, b, c = quadratic.all_coeffs()
+    a, b, c = sympy.Poly(factored, z).all_coeffs()
     return a * (axis.of(variables) + b / (2 * a)) ** 2 + c - b**2 / (4 * a)

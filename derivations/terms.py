@@ -1,7 +1,7 @@
 """Write any function of Gaussian variables as a sum of the shapes that `stein` can average."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, reduce
 from typing import NamedTuple
 
@@ -24,10 +24,15 @@ from protodyn.derivations.forms import (
 )
 from protodyn.derivations.pieces import pieces
 from protodyn.derivations.stein import MAX_STEPS, Gate, Shape, z
-from protodyn.theory.functions import Larger, Phi, Smaller, phi
+from protodyn.theory.functions import Larger, Phi, Smaller, Theta, phi
 from protodyn.theory.sizes import require_few_summands, require_few_symbols
 
 Variables = tuple[Symbol, ...]
+
+_TOO_MANY_STEPS = (
+    f"this rule or its square needs a product of more than the limit of {MAX_STEPS} steps and factors Phi or "
+    "erf; use fewer"
+)
 
 
 class Term(NamedTuple):
@@ -59,8 +64,28 @@ def terms(function: Expr, variables: Variables) -> dict[Term, Expr]:
         require_few_symbols(total.values())
     for coefficient in total.values():
         require_few_summands(coefficient)
-    tidied = {term: sympy.factor_terms(sympy.expand_mul(c, deep=False)) for term, c in total.items()}
+    tidied = {
+        term: sympy.factor_terms(_consistent(sympy.expand_mul(c, deep=False))) for term, c in total.items()
+    }
     return {term: coefficient for term, coefficient in tidied.items() if coefficient != 0}
+
+
+def _consistent(coefficient: Expr, known: Mapping[Expr, Expr] | None = None) -> Expr:
+    """The coefficient where each factor Theta(x) settles Theta(x) and Theta(-x) in the factors beside it.
+
+    Divisors stay as they are, since their steps keep them finite where the product is zero.
+    """
+    known = known or {}
+    if not (coefficient.is_Add or coefficient.is_Mul):
+        return known.get(coefficient, coefficient)
+    if coefficient.is_Add:
+        return sympy.Add(*(_consistent(term, known) for term in coefficient.args))
+    known, factors = dict(known), []
+    for factor in sorted(coefficient.args, key=lambda x: not isinstance(x, Theta)):
+        factors.append(_consistent(factor, known))
+        if isinstance(factors[-1], Theta):
+            known |= {factors[-1]: S.One, Theta(-factors[-1].args[0]): S.Zero}
+    return sympy.Mul(*factors)
 
 
 def _terms_on(cell: Cell, part: Expr, variables: Variables) -> Iterator[tuple[Expr, Term]]:
@@ -153,9 +178,7 @@ class _Product(NamedTuple):
     ) -> Iterator[tuple[Expr, Term]]:
         """One term for each monomial. An `axis` comes first, as the variable of a weight."""
         if len(steps) + sum(gate == "Phi" for gate, _ in self.gates) > MAX_STEPS:
-            raise ProtodynError(
-                f"this rule needs a product of more than the limit of {MAX_STEPS} steps and factors Phi"
-            )
+            raise ProtodynError(_TOO_MANY_STEPS)
         gated: list[tuple[Gate, Affine]] = [("weight", axis)] if axis else []
         gated += [("Theta", step) for step in steps]
         parts = [each for form in forms_in(self.polynomial, variables) for each in form.numerical_axes()]
@@ -205,6 +228,8 @@ def _integrated(cell: Cell, product: _Product, variables: Variables) -> Iterator
     edges, others = sympy.sift(ordered(cell), lambda form: form.direction == axis.slopes, binary=True)
     parts = independent_cells(frozenset(others))
     if not rest.is_closed(cell) or any(len(independent([axis, *steps])) <= len(steps) for steps in parts):
+        if product.weight == 1 and not tilts:
+            raise ProtodynError(_TOO_MANY_STEPS)
         raise ProtodynError(
             "cannot average this rule: beyond polynomials, steps, Phi, erf and Gaussian bumps, a product may "
             "hold functions of only one field or difference of distances, and this needs more"

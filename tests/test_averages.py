@@ -164,7 +164,9 @@ def test_a_student_with_label_noise_matches_sampled_averages(text):
     assert compiled_rates(dynamics, w, 1, {"eta": eta, "rho": flipped}) == pytest.approx(derived, abs=1e-11)
 
 
-@pytest.mark.parametrize("activation", ["max(x, 0) + min(x, 0)/5", "x^2/2", "x + exp(-x^2/2)", "abs(x)"])
+@pytest.mark.parametrize(
+    "activation", ["max(x, 0) + min(x, 0)/5", "x^2/2", "x + exp(-x^2/2)", "abs(x)", "x^2/4 + min(x, 0)"]
+)
 def test_typed_activations_with_output_noise_match_sampled_averages(activation):
     w, eta, variance = np.random.default_rng(3).normal(size=(2, 4)) / 2, 0.6, 0.3
     xi, weights = quasi_random(4)(0, 1)

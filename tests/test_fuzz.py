@@ -93,6 +93,20 @@ def test_a_curved_step_keeps_its_tie_where_a_parameter_flattens_it(text):
         assert derived(text, W, (1, -1), a=a) == pytest.approx(expected, abs=1e-10)
 
 
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [
+        ("max(0, 1 - abs(u/2)^3)", [0, 2]),
+        ("Theta(u^3 - 2*u - 1)", [1, (1 + 5**0.5) / 2, (1 - 5**0.5) / 2]),
+        ("min(1, softplus(u))", [np.log(np.e - 1)]),
+    ],
+)
+def test_a_curved_edge_is_solved_for(text, edges):
+    softplus = {"eta": 1, "softplus": lambda x: np.logaddexp(x, 0)}
+    expected = rates(text, W, (1, -1), CLUSTERS, softplus, along_the_gap(W, edges))
+    assert derived(text, W, (1, -1)) == pytest.approx(expected, abs=1e-10)
+
+
 @pytest.mark.parametrize("text", ["sqrt(max(u, 0))", "sqrt(abs(u - a))", "max(a - 3*u, 0)^1.5"])
 def test_a_root_that_ends_at_a_step_is_not_lost_to_rounding(text):
     for seed in range(4):

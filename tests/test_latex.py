@@ -26,6 +26,8 @@ SYSTEMS = {name: (name,) for name in CATALOGUE} | {
     "awkward names": (AWKWARD_NAMES,),
     "polynomial in a window": ("S*sigma*(1 + a*u + u^2)*Theta(w - abs(u))",),
     "soft in a window": ("S*sigma*tanh(u/t)*Theta(delta - abs(u))/(1 + alpha)",),
+    "clipped": ("S*sigma*max(-c, min(c, a*u))",),
+    "two thresholds": ("S*sigma*max(Theta(u - a), c*Theta(u - e))",),
     "drift": ("lvq1", Clusters(drift="nu", decay="gamma")),
     "xor": ("lfm", XOR),
     "three prototypes": ("lvq1", Clusters(prototypes=(1, 1, -1))),
@@ -186,6 +188,19 @@ def test_the_notation_is_the_papers():
         assert part in text
     assert r"\Delta &= \sqrt{Q_{++} - 2\,Q_{+-} + Q_{--}}" in text
     assert r"\documentclass" not in text
+
+
+def test_a_rule_with_cases_for_each_sign_is_printed_for_positive_parameters_and_says_so():
+    text = plain_text(bind("S*sigma*max(0, 1 - abs(u)/width)"))
+    assert "holds for width > 0" in text
+    assert "Theta" not in text
+    assert "holds for" not in plain_text(bind("lfm-w"))
+
+
+def test_a_closed_form_of_many_pages_is_left_out_and_says_so():
+    text = plain_text(bind(Committee(2, 2, "max(-1, min(1, x))")))
+    assert re.search(r"I_4\(1, 2, 3, 4\) = <[^=]*>\n", text)
+    assert "left out" in text
 
 
 def test_a_committee_is_as_long_for_eight_units_as_for_two():

@@ -50,9 +50,7 @@ class Larger(_Real):
 
     @classmethod
     def eval(cls, a: Expr, b: Expr) -> Expr | None:
-        if (a - b).is_number:
-            return a if (a - b).is_positive else b
-        return None
+        return a if (a - b).is_extended_nonnegative else b if (a - b).is_extended_nonpositive else None
 
     def fdiff(self, argindex: int = 1) -> Expr:
         first = Theta(self.args[0] - self.args[1])
@@ -66,9 +64,7 @@ class Smaller(_Real):
 
     @classmethod
     def eval(cls, a: Expr, b: Expr) -> Expr | None:
-        if (a - b).is_number:
-            return b if (a - b).is_positive else a
-        return None
+        return b if (a - b).is_extended_nonnegative else a if (a - b).is_extended_nonpositive else None
 
     def fdiff(self, argindex: int = 1) -> Expr:
         second = Theta(self.args[0] - self.args[1])

@@ -8,7 +8,7 @@ with g = f for prototypes and g = 0 for networks. The f_k are functions of the f
 b_m = B_m.xi, and of the overlaps R_km = w_k.B_m and Q_kl = w_k.w_l. The overlaps of the B_m are T.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -154,9 +154,13 @@ class Process:
 
     def written_out(self, expression: Expr) -> Expr:
         """The expression with the named functions replaced by their formulas."""
-        for function, definition in self.functions.items():
-            expression = expression.replace(function, definition)
-        return expression
+        return written_out(expression, self.functions.items())
+
+
+def written_out(expression: Expr, functions: Iterable[tuple[Any, Expr]]) -> Expr:
+    for function, definition in functions:
+        expression = expression.replace(function, definition)
+    return expression
 
 
 def as_list(given: Any, what: str) -> list[Any]:

@@ -21,7 +21,7 @@ def require_few_summands(expression: Expr) -> None:
 
 
 def require_few_symbols(expressions: Iterable[Expr]) -> None:
-    if sum(map(_symbols, expressions)) > MAX_SYMBOLS:
+    if sum(map(length, expressions)) > MAX_SYMBOLS:
         raise ProtodynError(
             f"written out case by case, this rule passes the limit of {MAX_SYMBOLS} symbols; "
             "use fewer steps, or numbers in place of their parameters"
@@ -29,8 +29,9 @@ def require_few_symbols(expressions: Iterable[Expr]) -> None:
 
 
 @lru_cache(maxsize=2**16)
-def _symbols(expression: Basic) -> int:
-    return 1 + sum(map(_symbols, expression.args))
+def length(expression: Basic) -> int:
+    """The number of symbols and operations, written out."""
+    return 1 + sum(map(length, expression.args))
 
 
 @lru_cache(maxsize=2**16)
