@@ -11,9 +11,10 @@ import numpy as np
 from protodyn import ProtodynError, records
 from protodyn.curves import Array, Curve, curve_of
 from protodyn.numerics import agreement
-from protodyn.numerics.measures import measure
 from protodyn.numerics.setting import Setting, output_times
-from protodyn.numerics.simulation import Plan, sampled_measure, simulate
+from protodyn.numerics.simulation import Plan
+from protodyn.numerics.simulation_measures import LEAST_GAP, lost_gaps, measure_runs
+from protodyn.numerics.simulation_runs import simulate
 
 MIN_RUNS = 10  # for a test of agreement
 _COMPARED_TIMES = 20
@@ -53,6 +54,8 @@ class Simulation(Curve):
     vectors, `w` (..., runs, K, N) and `B` (..., runs, M, N).
     """
 
+    failures: dict[tuple[int, ...], str]
+
     def __init__(self, setting: Setting, alpha: Array, plan: Plan, executor: Executor | None = None) -> None:
         self.setting, self.alpha, self.plan = setting, alpha, plan
         self.dim, self.runs, self.seed = plan.dim, plan.runs, plan.seed
@@ -81,14 +84,24 @@ class Simulation(Curve):
         return self._measure("quantization_error")
 
     def _measure(self, name: str) -> Array:
-        """Exact for the given overlaps, or from test examples where the theory cannot average the model."""
-        try:
-            return measure(self.setting, name, self.alpha, self.R, self.Q)
-        except ProtodynError:
-            if name not in self.setting.process.measures:
-                raise
         R, Q = (x.reshape(-1, *x.shape[-4:]) for x in (self.R, self.Q))
-        return self._swept(sampled_measure(self.setting, name, self.alpha, self.plan, R, Q))
+        values = measure_runs(self.setting, name, self.alpha, self.plan, R, Q)
+        if name != "quantization_error":
+            values[self._unresolved] = np.nan
+        return self._swept(values)
+
+    @cached_property
+    def _unresolved(self) -> Any:
+        """Where the overlaps are right but no longer determine the error."""
+        lost = lost_gaps(self.setting, self.Q.reshape(-1, *self.Q.shape[-4:]))
+        causes = {
+            point: f"by alpha = {self.alpha[runs.any(axis=0).argmax()]:.6g} two prototypes are nearer "
+            f"than {LEAST_GAP:g} of their length, so rounding would decide the error; end earlier"
+            for point, runs in enumerate(lost)
+            if runs.any()
+        }
+        self.failures |= records.report_failures(self.setting, causes)
+        return lost
 
     @cached_property
     def mean(self) -> Curve:
@@ -138,6 +151,8 @@ class Simulation(Curve):
             agreement.Moments(stacked(self.mean, chosen), stacked(self.standard_error, chosen)),
             agreement.Moments(stacked(larger.mean), stacked(larger.standard_error)),
         ).reshape(-1, len(self.setting.values), len(times))
+        if failures := self.failures | larger.failures:
+            raise ProtodynError(f"agreement cannot be tested: {next(iter(failures.values()))}")
         column, point, time = np.unravel_index(deviations.argmax(), deviations.shape)
         worst, limit = float(deviations.max()), agreement.threshold(deviations.size, self.runs)
         where = f", {self.setting.label(int(point))}" if self.setting.shape else ""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from protodyn.numerics.simulation_reduced import Array
+from protodyn.numerics.setting import Array
 
 GROWTH = 4  # the second simulation's dimension, over the first's
 FALSE_ALARM = 1e-4  # the chance that normal noise alone fails any of the comparisons

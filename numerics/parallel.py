@@ -111,6 +111,13 @@ def report(done: float) -> None:
         _running.done = max(done, _running.done)
 
 
+def slices(total: int, length: int) -> Iterator[tuple[int, int]]:
+    """Parts of range(total), with a `report` before each."""
+    for start in range(0, total, length):
+        report(start / total)
+        yield start, min(start + length, total)
+
+
 def _watched(function: Callable[[Task], Result], task: Task, watch: _Watch) -> Result:
     _running.watch, _running.done = watch, 0.0
     try:

@@ -1,31 +1,37 @@
 """Training with real N-vectors, as the model defines it. It shares no algebra with the reduction."""
 
+from functools import partial
 from math import sqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
 from protodyn.numerics.compiling import jit
-from protodyn.numerics.simulation_reduced import Array, Formula, Switches
-from protodyn.numerics.simulation_rules import ALPHA, DECAY, DRIFT, FIELDS, NOISE, RATE, SOURCES
+from protodyn.numerics.setting import Array
+from protodyn.numerics.simulation_rules import (
+    ALPHA,
+    DECAY,
+    DRIFT,
+    FIELDS,
+    NOISE,
+    RATE,
+    SOURCES,
+    Stretch,
+    Teaching,
+)
 
 
-def _dot_in_any_order(x: Array, y: Array) -> float:
+@partial(jit, fastmath={"reassoc", "contract"}, _nrt=False)
+def _dot(x: Array, y: Array) -> float:
     total = 0.0
     for j in range(len(x)):
         total += x[j] * y[j]
     return total
 
 
-_dot = jit(_dot_in_any_order, fastmath={"reassoc", "contract"}, _nrt=False)
-
-
-def _mix_in_place(own: float, x: Array, other: float, y: Array) -> None:
+@partial(jit, _nrt=False)
+def _mix(own: float, x: Array, other: float, y: Array) -> None:
     for j in range(len(x)):
         x[j] = own * x[j] + other * y[j]
-
-
-_mix = jit(_mix_in_place, _nrt=False)
 
 
 @jit
@@ -74,32 +80,17 @@ def runs_from(w: Array, dim: int) -> Array:
 
 
 @jit
-def train(
-    rng: np.random.Generator,
-    rule: Formula,
-    refresh: Formula,
-    rule_of: NDArray[np.uint32],
-    switches: Switches,
-    inputs: Array,
-    conditions: Array,
-    f: Array,
-    dim: int,
-    tick: float,
-    span: tuple[int, int, int],
-    steps: NDArray[np.int64],
-    overlaps: Array,
-    units: Array,
-    basis: Array,
-) -> None:
-    """Take each run from step span[0] to span[1], noting its overlaps after those in steps[span[2]:]."""
-    attracts, _, noisy, watchful = switches
+def train(rng: np.random.Generator, teaching: Teaching, stretch: Stretch, units: Array, basis: Array) -> None:
+    """Train each run of `runs_from` over a stretch of steps."""
+    rule, refresh, rule_of, (attracts, _, noisy, watchful), inputs, conditions, f = teaching
+    dim, tick, first, last, steps, overlaps, _ = stretch
     M = len(basis)
     K = units.shape[1] - M
     xi, directions = np.zeros(dim), np.zeros((M, dim))
     for run in range(len(units)):
         w, axes = units[run, :K], units[run, K:]
-        output = span[2]
-        for step in range(span[0], span[1]):
+        output = stretch.output
+        for step in range(first, last):
             inputs[ALPHA, 0] = (step + 0.5) * tick
             refresh(inputs.ctypes, conditions.ctypes, 1)
             source, draw = 0, rng.random()

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from protodyn import Clusters, ProtodynError, Student, SweepWarning, committee, derive
-from protodyn.numerics import simulation, simulation_reduced
+from protodyn.numerics import simulation_runs, simulation_span
 
 LVQ1 = derive("lvq1")
 DATA = {"lam": 1.2, "p_plus": 0.7, "v_plus": 1.0, "v_minus": 1.5}
@@ -62,11 +62,11 @@ def test_reduced_and_plain_agree_in_the_least_dimension(model, dim, values):
 @pytest.mark.parametrize("freedom", [1, 3, 4, 16, 10**6])
 def test_the_remainder_of_an_example_is_chi_square(freedom):
     rng = np.random.default_rng(freedom)
-    batch = simulation_reduced.batch_of(rng, np.zeros((1, 1, 2)), np.eye(1))
+    batch = simulation_span.batch_of(rng, np.zeros((1, 1, 2)), np.eye(1))
 
-    @simulation_reduced.jit
+    @simulation_span.jit
     def draws(rng, batches, freedom):
-        return np.array([simulation_reduced.chi_square(rng, batches[0], freedom) for _ in range(500_000)])
+        return np.array([simulation_span.chi_square(rng, batches[0], freedom) for _ in range(500_000)])
 
     assert stats.kstest(draws(rng, batch, freedom), stats.chi2(freedom).cdf).pvalue > 0.001
 
@@ -166,7 +166,7 @@ def test_a_seed_fixes_the_runs_whatever_the_threads_times_slices_or_sweep(monkey
         with ThreadPoolExecutor(threads) as pool:
             again = LVQ1.simulate(10, eta=[1, 2], executor=pool, **common)
         assert (again.R[1, :, -1] == first.R[:, 0]).all()
-    monkeypatch.setattr(simulation, "_slices", lambda total, _: ((i, i + 1) for i in range(total)))
+    monkeypatch.setattr(simulation_runs, "slices", lambda total, _: ((i, i + 1) for i in range(total)))
     assert (again.R[1] == LVQ1.simulate(10, eta=2, **common).R).all()
     assert len(np.unique(first.R[:, 0, 0, 0])) == 70
     assert (LVQ1.simulate([10], eta=2, **common | {"seed": 6}).R != first.R).all()
@@ -207,6 +207,22 @@ def test_an_overflow_fails_its_own_point_only():
     assert result.failed.tolist() == [False, True]
     assert np.isfinite(result.mean.error[0]).all()
     assert np.isnan(result.mean.error[1, -1])
+
+
+def test_an_error_that_rounding_would_decide_is_refused():
+    # With f = 1 the gap shrinks by 1 - eta/N at each step, and keeps its direction B_+ - B_-.
+    options = {"dim": 100, "runs": 5, "seed": 1, "R0": [[0.5, 0], [0, 0.5]], "Q0": np.eye(2) / 4}
+    result = derive("1").simulate([10, 30], **options)
+    assert np.isfinite(result.Q).all()
+    with pytest.raises(ProtodynError, match="by alpha = 30 two prototypes are nearer"):
+        result.table()
+    result = derive("1").simulate([10, 30], eta=[0.3, 1], **options)
+    with pytest.warns(SweepWarning, match="1 of 2 points"):
+        assert np.isnan(result.mean.error).tolist() == [[False, False], [False, True]]
+    assert result.failed.tolist() == [False, True]
+    border = (result.R[0, :, 1, 0] @ [1, -1]) / np.sqrt(2)
+    assert result.class_errors[0, :, 1, 0] == pytest.approx(stats.norm.cdf(border - 0.5**0.5), abs=1e-3)
+    assert (derive("1").simulate(30, dim=100, runs=5, R0=0, Q0=0).error == 0.5).all()
 
 
 @pytest.mark.parametrize(
