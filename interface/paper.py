@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from protodyn import Dynamics, best_linear_error, derive, plot, records
 from protodyn.numerics.parallel import map_tasks
-from protodyn.style import COLOURS, save_picture
+from protodyn.style import COLOURS, legend, save_picture
 
 Tables = dict[str, records.Table]
 
@@ -47,7 +47,7 @@ def figure_1(left: Axes, right: Axes) -> Tables:
         ax.set(xlabel=rf"$\xi \cdot {names[0]}$", ylabel=rf"$\xi \cdot {names[1]}$", aspect="equal")
         ax.set(xlim=(-4.5, 4.5), ylim=(-4.5, 4.5), title="a random plane" if ax is left else "the $B$ plane")
         tables[side] = {"sigma": sigma, "x": x, "y": y}
-    _legend(left)
+    legend(left)
     return tables
 
 
@@ -75,7 +75,7 @@ def figure_2(left: Axes, right: Axes) -> Tables:
         [0, 1 / 8], [0, np.mean(variance[-3:] * dims[-3:]) / 8], ":", color=COLOURS[1], label=r"$\propto 1/N$"
     )
     right.set(xlabel="$1/N$", ylabel=r"$R_{++}$ at $\alpha = 10$")
-    _legend(right)
+    legend(right)
     sizes = {
         "N": dims,
         "mean": mean,
@@ -243,7 +243,7 @@ def _against(
             line = "--" if "alpha" in label else fmt
             ax.plot(x, y, line, color=next(colours), markersize=4, label=_mathematics(label))
     ax.set(xlabel=_mathematics(name), ylabel=_FINAL)
-    _legend(ax)
+    legend(ax)
     return {name: x, **errors}
 
 
@@ -256,10 +256,6 @@ def _mathematics(label: str) -> str:
     }.items():
         label = label.replace(word, f"${tex}$")
     return label.replace("p_plus", "$p_+$").replace("v =", "$v$ =")
-
-
-def _legend(ax: Axes) -> None:
-    ax.legend(frameon=False, fontsize="small")
 
 
 def _inset(ax: Axes, curve: Any, limits: tuple[float, float]) -> None:

@@ -55,6 +55,21 @@ def rule_name(process: Process) -> str:
     return literal(name if len(name) <= 60 else name[:59] + "…")
 
 
+def time_label(results: Sequence[Any]) -> str:
+    small = {result.setting.process.small_rate for result in results}
+    if len(small) == 2:
+        return r"$\alpha$, or $\eta\alpha$ for $\eta \to 0$"
+    return r"$\tilde\alpha = \eta\alpha$" if small.pop() else r"$\alpha$"
+
+
+def geometric(values: Any) -> bool:
+    """Whether the values are spaced evenly on a logarithmic scale, over a decade or more."""
+    values = np.sort(values)
+    if len(values) < 3 or values[0] <= 0 or values[-1] < 10 * values[0]:
+        return False
+    return bool(np.allclose(values[1:] / values[:-1], values[1] / values[0], rtol=0.05))
+
+
 def swept(setting: "Setting") -> dict[str, Any]:
     """The values, in the sweep's shape, of each parameter that varies."""
     columns = zip(setting.symbols, setting.values.T, strict=True)

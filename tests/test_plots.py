@@ -32,6 +32,23 @@ def test_a_second_plot_on_the_same_axes_takes_the_next_colour(ax):
     assert ax.lines[0].get_color() != ax.lines[1].get_color()
 
 
+def test_matplotlibs_own_keywords_replace_the_defaults(ax):
+    (line,) = LVQ1.curve([1, 2, 3]).plot(ax, c="g", ls=":", marker="x").lines
+    assert (line.get_color(), line.get_linestyle(), line.get_marker()) == ("g", ":", "x")
+
+
+def test_geometric_times_get_a_logarithmic_axis_and_a_single_time_a_dot(ax):
+    assert LVQ1.curve([0.1, 1, 10]).plot(ax).get_xscale() == "log"
+    single = LVQ1.curve([10]).plot(Figure().subplots())
+    assert (single.get_xscale(), single.lines[0].get_marker()) == ("linear", ".")
+
+
+def test_the_paths_of_many_rates_take_their_colours_from_a_bar(ax):
+    LVQ1.curve(5, eta=np.linspace(0.1, 2, 9)).plot(ax, show="paths")
+    assert len({tuple(line.get_color()) for line in ax.lines if len(line.get_xdata()) > 1}) == 9
+    assert legend(ax) == ["$w_{+}$", "$w_{-}$", "cluster centres"]
+
+
 def test_a_simulation_is_drawn_over_its_theory_with_standard_errors(ax):
     result = LVQ1.simulate([1, 2, 3], dim=50, runs=10, seed=1)
     result.plot(ax, show="R_+-")
