@@ -53,10 +53,10 @@ def solve(
         )
     if not setting.default_start:
         require_no_tie(setting)
-    if setting.schedules or setting.process.uses_alpha:
-        job = Job(setting, times, *stops_of(setting, times[-1]))
-    else:
+    if system.autonomous:
         job = Job(setting, times, _NO_STOPS, np.zeros((points, 2), np.int64))
+    else:
+        job = Job(setting, times, *stops_of(setting, times[-1]))
 
     lanes, outputs = lanes_for(system, points), np.empty(shape)
     if points == 1 and executor is None:

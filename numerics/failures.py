@@ -7,7 +7,7 @@ from sympy import Expr
 from protodyn import ProtodynError
 from protodyn.derivations.odes import derivation, unmarked
 from protodyn.numerics.integrator import STIFF
-from protodyn.numerics.kernels import kernel
+from protodyn.numerics.kernels import evaluate_at
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
@@ -46,7 +46,7 @@ def diagnosis(system: System, values: Array, status: float, alpha: float, y: Arr
     where = f"alpha = {alpha:.6g}"
     if not np.abs(y).max() < 1e40:
         return f"the curve overflows at {where}; end it earlier, or ask limit() how it diverges"
-    if alpha == 0 and not np.isfinite(kernel(system).rates(0.0, y, values)).all():
+    if alpha == 0 and not np.isfinite(evaluate_at(system.rates, 0.0, y, values)).all():
         return "the equations are not finite at the start; look for a parameter that is zero or negative"
     frame = system.frame
     X, P = frame.unpack(y)
@@ -57,7 +57,7 @@ def diagnosis(system: System, values: Array, status: float, alpha: float, y: Arr
         if (gaps < 1e-14 * np.clip(np.trace(gram), 1, 100)).any():
             remedy = "a finite eta keeps them apart" if system.process.small_rate else "end the curve earlier"
             return f"the prototypes collide at {where}; {remedy}"
-    if status == STIFF:
+    if status == STIFF and np.abs(y).max() < 1e12:
         return f"the run needs too many steps: it reached {where}; end it earlier, or loosen the tolerance"
     if np.abs(y).max() > 1e6:
         return f"the curve overflows or diverges too fast to follow at {where}; end it earlier, or lower eta"

@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from protodyn.numerics.compiling import FAST, define, jit, pointer_to
 from protodyn.numerics.printing import straight_line
 from protodyn.numerics.programs import Program
 from protodyn.numerics.special import NAMESPACE
-from protodyn.numerics.systems import System
 from protodyn.numerics.tables import tabled
 from protodyn.theory.functions import GaussianIntegral
 
@@ -81,31 +79,11 @@ def evaluate(program: Program, inputs: ArrayLike) -> NDArray[np.float64]:
     return outputs
 
 
-@dataclass(frozen=True)
-class _Function:
-    """A compiled program, called as f(alpha, y, p)."""
-
-    program: Program
-
-    def __call__(self, alpha: float, y: NDArray[np.float64], p: NDArray[np.float64]) -> NDArray[np.float64]:
-        result: NDArray[np.float64] = evaluate(self.program, np.concatenate(([alpha], y, p))[None])[0]
-        return result
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """A system's programs in double precision."""
-
-    system: System
-
-    @cached_property
-    def rates(self) -> _Function:
-        return _Function(self.system.rates)
-
-    @cached_property
-    def scales(self) -> _Function:
-        return _Function(self.system.scales)
-
-
-def kernel(system: System) -> Kernel:
-    return Kernel(system)
+def evaluate_at(
+    program: Program, alpha: ArrayLike, y: NDArray[np.float64], p: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The outputs at one state or at rows of states, for one set of parameters."""
+    n = len(program.state)
+    inputs = np.empty((*y.shape[:-1], 1 + n + len(p)))
+    inputs[..., 0], inputs[..., 1 : 1 + n], inputs[..., 1 + n :] = alpha, y, p
+    return evaluate(program, inputs) if y.ndim > 1 else evaluate(program, inputs[None])[0]

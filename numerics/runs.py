@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from protodyn.numerics.flows import Flow
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
-from protodyn.numerics.kernels import address, address_of, evaluate, kernel, unrolls
+from protodyn.numerics.kernels import address, address_of, evaluate, evaluate_at, unrolls
 from protodyn.numerics.lanes import LANES, hoisted, widened
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
@@ -101,18 +102,10 @@ def run(
         first, stops = int(report[i, WRITTEN]), job.stops[slice(*spans[i])]
         space = subspaces.get(i)
         status, alpha, states[i], found = follow(
-            kernel(system),
-            values[i],
-            report[i, ALPHA],
-            states[i],
-            times[first:],
-            list(stops),
-            tolerance,
-            space,
+            Flow(system, values[i], space), report[i, ALPHA], states[i], times[first:], list(stops), tolerance
         )
         span = slice(first, first + len(found))
-        inputs = np.column_stack([times[span], found, np.tile(values[i], (len(found), 1))])
-        results[i, :, span] = evaluate(system.outputs, inputs).T
+        results[i, :, span] = evaluate_at(system.outputs, times[span], found, values[i]).T
         if space:
             results[i, : len(space.copies)] = results[i, space.copies]
         report[i, [STATUS, ALPHA, STEPS, WRITTEN]] = status, alpha, np.inf, span.stop

@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from protodyn.numerics.kernels import kernel
+from protodyn.numerics.kernels import evaluate_at
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.systems import System
 
@@ -58,7 +58,7 @@ def _swapped(count: int, i: int, j: int) -> NDArray[np.intp]:
 
 def _respects(system: System, values: Array, swap: Swap) -> bool:
     """Whether the flow commutes with the swap, as for two like teachers or two like clusters."""
-    if system.schedules or system.process.uses_alpha:
+    if not system.autonomous:
         return not system.process.attracts
     frame, (u, m) = system.frame, swap
     turn = frame.L @ np.eye(len(u))[u] @ frame.inverse
@@ -70,6 +70,6 @@ def _respects(system: System, values: Array, swap: Swap) -> bool:
     draw = np.random.default_rng(0).normal
     spread = draw(size=(len(u), len(u)))
     y = frame.pack(draw(size=(len(u), len(m))) / 3, spread @ spread.T + np.eye(len(u)))
-    rates = kernel(system).rates
-    before, after = swapped(rates(0, y, values)), rates(0, swapped(y), values)
+    rates, after = evaluate_at(system.rates, 0, np.array([y, swapped(y)]), values)
+    before = swapped(rates)
     return bool(np.abs(before - after).max() <= 1e-13 * np.abs(before).max())

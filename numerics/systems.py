@@ -32,6 +32,10 @@ class System:
     def process(self) -> Process:
         return self.frame.process
 
+    @property
+    def autonomous(self) -> bool:
+        return not (self.schedules or self.process.uses_alpha)
+
     @cached_property
     def rates(self) -> Program:
         """The derivative of the state, for floats."""
@@ -87,6 +91,8 @@ class System:
         squares = [frame.P[i, i] + frame.planar[i, i] for i in range(K)]
         if self.process.attracts and frame.anchor is not None:
             squares[frame.anchor] = sympy.Add(*squares)
+        elif not self.process.attracts and K > 1:  # a spare unit dies away, until its rates are all rounding
+            squares = [square + sympy.Add(*squares) / 100 for square in squares]
         steps: list[Step] = []
         lengths = named(Matrix([sympy.sqrt(Minor(square, 0)) for square in squares]), "length", steps)
         products = lengths * lengths.T

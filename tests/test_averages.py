@@ -7,7 +7,7 @@ import sympy
 from by_quadrature import FUNCTIONS, along_the_gap, overlaps, quasi_random, rates
 
 from protodyn import Clusters, Student, committee, derive
-from protodyn.numerics.kernels import kernel
+from protodyn.numerics.kernels import evaluate_at
 from protodyn.numerics.setting import settle
 from protodyn.numerics.systems import system_of
 
@@ -50,7 +50,7 @@ def compiled_rates(dynamics, w, M, parameters):
     y = system.frame.enter(w[:, :M], w @ w.T, np.eye(M))
     (X, _), (dX, dP) = (
         system.frame.unpack(y),
-        system.frame.unpack(kernel(system).rates(0, y, setting.values[0])),
+        system.frame.unpack(evaluate_at(system.rates, 0, y, setting.values[0])),
     )
     back = system.frame.inverse
     dQ = back @ (dP + dX @ X.T + X @ dX.T) @ back.T

@@ -7,8 +7,9 @@ are checked where they end, by a root of the same equations.
 import mpmath
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
-from protodyn import ProtodynError, derive
+from protodyn import Clusters, ProtodynError, committee, derive
 
 RULES = ["lvq1", "lfm", "S*sigma*Theta(3 - abs(u))", "S*sigma*phi(u/2)"]
 
@@ -99,3 +100,26 @@ def test_a_run_to_alpha_1e9_ends_on_the_root_that_mpmath_finds(eta):
     with mpmath.workdps(30):
         root = mpmath.findroot(lambda *y: rhs(0, y), [round(float(x), 2) for x in found])
     assert found == pytest.approx([float(x) for x in root], rel=1e-8, abs=1e-8)
+
+
+def test_a_run_that_ends_on_a_family_of_fixed_points_stays_where_it_arrived():
+    """LFM leaves both prototypes free to shift along the boundary, and has settled by alpha = 1,500."""
+    lfm = derive("lfm")
+    rhs, curve = lfm.lambdify(p_plus=0.8), lfm.curve([1e9], p_plus=0.8)
+    settled = solve_ivp(rhs, (0, 1500), [0, 0, 0, 0, 1e-4, 0, 1e-4], "DOP853", rtol=1e-11, atol=1e-15).y[
+        :, -1
+    ]
+    assert [*curve.R[0].flat, *curve.Q[0][np.triu_indices(2)]] == pytest.approx(settled, abs=1e-8)
+
+
+def test_a_drift_below_rounding_is_not_taken_for_rest():
+    """Along LFM's final boundary, B_+ + B_-, nothing acts on the prototypes but a faint weight decay."""
+    start = {"R0": [[1, 0], [1, 0.5]], "Q0": [[2, 1], [1, 2]], "p_plus": 0.8}
+    curve = derive("lfm", Clusters(decay="gamma")).curve([1e4, 1e6], gamma=1e-14, tolerance=1e-10, **start)
+    early, late = curve.R.sum(axis=(1, 2))
+    assert 1 - late / early == pytest.approx(1e-14 * (1e6 - 1e4), rel=0.05)
+
+
+def test_a_spare_student_can_die_away():
+    curve = derive(committee(3, 2, "erf")).curve([3000])
+    assert np.sort(np.diag(curve.Q[0])) == pytest.approx([0, 1, 1], abs=1e-8)
