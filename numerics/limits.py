@@ -139,7 +139,8 @@ class _Search:
 
     def _stalled(self) -> Ending | None:
         now = self.path.now
-        if now.chart.speed(now.y) * now.alpha < 10 * REACH and (found := self._at_rest(now)):
+        still = 0 < now.alpha and now.chart.speed(now.y) * now.alpha < 10 * REACH
+        if still and not _touching(now) and (found := self._at_rest(now)):
             return found
         return cycle(self.path) if self.path.idle > _LABOURING else None
 
@@ -243,10 +244,7 @@ class _Search:
             nudged = Path(self.chart, COARSE, self.stops, self.horizon, path.patience, nudged=True)
             nudged.reach(before.alpha * (16 if why == "collapse" else 1))
             found = with_dependence(found, self._trend(nudged), self.chart.setting.process)
-        touching = now.chart.squares(now.y[None])[1].min(initial=np.inf) < 1e-14 * now.length**2
-        if found is None and (
-            why in ("singular", "collapse") or (touching and self.chart.system.process.attracts)
-        ):
+        if found is None and (why in ("singular", "collapse") or _touching(now)):
             return self._singular(now, before)
         return found or unknown
 
@@ -296,6 +294,12 @@ def _by_a_steady_factor(samples: list[Sample]) -> bool:
     """Whether the changes shrink as a power of alpha does. Near a simple root they soon shrink far faster."""
     factors = np.diff(np.log2([sample.change for sample in samples]))
     return len(factors) >= 3 and bool(-4 < factors.min() <= factors.max() < -0.1)
+
+
+def _touching(sample: Sample) -> bool:
+    """Whether two prototypes have collided. Their rates may then vanish, but that is no rest."""
+    gaps = sample.chart.squares(sample.y[None])[1]
+    return sample.chart.setting.process.attracts and gaps.min(initial=np.inf) < 1e-14 * sample.length**2
 
 
 def _distance(a: Sample, b: Sample) -> float:
