@@ -20,9 +20,10 @@ Array = NDArray[np.float64]
 
 
 @dataclass(eq=False, repr=False)
-class Curve:
+class Curve(records.Result):
     """Order parameters and errors against time. A sweep's axes come first, and index 0 is +."""
 
+    record_kind = "curve"
     setting: Setting
     alpha: Array  # (time,)
     R: Array  # (..., time, K, M)
@@ -59,15 +60,10 @@ class Curve:
         """Flat columns with a row for each point and time, ready for `pandas.DataFrame`."""
         return records.swept_table(self.setting, {"alpha": self.alpha, **self.columns()}, self.alpha.shape)
 
-    def record(self) -> dict[str, Any]:
-        """What the JSON file holds."""
-        arrays = {name: getattr(self, name) for name in ("alpha", "R", "Q", "error", "class_errors")}
-        return records.header("curve", self.setting, self.failures) | arrays
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .csv table, a .json record that `load` reads, or a .png, .pdf or .svg plot."""
         if Path(path).suffix.lower() in (".csv", ".json"):
-            records.save(path, self.table, self.record)
+            super().save(path)
             return
         from protodyn.style import save_picture
 
@@ -85,6 +81,12 @@ class Curve:
         shape = self.setting.shape
         end = f"a sweep of shape {shape}" if shape else f"final error {self.error[-1]:.8g}"
         return f"<Curve of {self.setting.process.name} to alpha = {self.alpha[-1]:g}; {end}>"
+
+    def _recorded(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("alpha", "R", "Q", "error", "class_errors")}
+
+    def _summary(self) -> str:
+        return repr(self)
 
 
 def curve_of(

@@ -9,7 +9,7 @@ from protodyn.limits import Asymptotic
 from protodyn.numerics.limit_digits import Estimate, require_count
 from protodyn.numerics.limit_series import MAX_ORDER, MAX_SERIES_DIGITS, Expansion, expansion, series_setting
 from protodyn.numerics.limit_stability import MAX_RATE_DIGITS, Critical, critical, require_variable_rate
-from protodyn.numerics.limits import each_point
+from protodyn.numerics.limit_sweeps import each_point
 from protodyn.numerics.setting import Setting
 from protodyn.theory.process import Process
 
@@ -33,9 +33,11 @@ class Series(Asymptotic[Expansion], list[Any]):
         """Whether the fixed point attracts as eta -> 0. If not, runs at small rates do not end there."""
         return self._each(lambda point: point.stable)
 
-    def columns(self, as_text: bool) -> dict[str, Any]:
+    def columns(self, as_text: bool = False) -> dict[str, Any]:
         coefficients = {f"eta^{k}": self._coefficient(k, as_text) for k in range(len(self))}
         return coefficients | {"digits": self.digits, "stable": self.stable}
+
+    __repr__ = __str__ = list.__repr__
 
     def _coefficient(self, k: int, as_text: bool = False) -> Any:
         return self._numbers(lambda point: point.coefficients[k], as_text)
@@ -58,16 +60,14 @@ class CriticalRate(Asymptotic[Critical]):
     def how(self) -> Any:
         return self._each(lambda point: point.how)
 
-    def columns(self, as_text: bool) -> dict[str, Any]:
+    def columns(self, as_text: bool = False) -> dict[str, Any]:
         eta = self._numbers(lambda point: point.eta, as_text)
         return {"critical_eta": eta, "digits": self.digits, "how": self.how}
 
     def __float__(self) -> float:
         return float(self.eta)
 
-    def __repr__(self) -> str:
-        if self.setting.shape:
-            return self._sweep_summary()
+    def _summary(self) -> str:
         eta = self._points[0].eta.text(self._most)
         return (
             f"the fixed point is stable up to eta = {eta} ({self.digits} digits confirmed), where {self.how}"

@@ -1,8 +1,7 @@
 """`Limit`: where a run ends, for one point or a sweep, with only the digits that were confirmed."""
 
 import math
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -12,7 +11,8 @@ import numpy as np
 from protodyn import records
 from protodyn.numerics.limit_digits import MAX_DIGITS, Estimate, require_count
 from protodyn.numerics.limit_endings import Ending, error_index, output_names
-from protodyn.numerics.limits import each_point, ending_of
+from protodyn.numerics.limit_sweeps import each_point
+from protodyn.numerics.limits import ending_of
 from protodyn.numerics.setting import Setting
 
 Point = TypeVar("Point")
@@ -35,31 +35,29 @@ class Decay(NamedTuple):
     prefactor: Any
 
 
-class Asymptotic(Generic[Point]):
-    """A result for each point of a setting. Its attributes have the axes of the sweep in front."""
-
-    record_kind: str
+class Asymptotic(records.Result, Generic[Point]):
+    """A result whose numbers hold only their confirmed digits, at most `most`."""
 
     def __init__(self, setting: Setting, found: Sequence[Point | str], failed: Point, most: int) -> None:
         self.setting, self._most = setting, most
-        self._points = [failed if isinstance(each, str) else each for each in found]
-        causes = {point: each for point, each in enumerate(found) if isinstance(each, str)}
-        self.failures: Mapping[tuple[int, ...], str] = records.report_failures(setting, causes)
+        self._points, self.failures = records.separated(setting, found, failed)
 
-    def columns(self, as_text: bool) -> dict[str, Any]:
+    def columns(self, as_text: bool = False) -> dict[str, Any]:
         raise NotImplementedError
 
     def table(self, as_text: bool = False) -> records.Table:
         """Flat columns with a row for each point. `as_text` gives each number as its confirmed digits."""
         return records.swept_table(self.setting, self.columns(as_text))
 
-    def record(self) -> dict[str, Any]:
-        """What the JSON file holds. Numbers are text, so that no digit is lost or invented."""
-        return records.header(self.record_kind, self.setting, self.failures) | {"results": self.columns(True)}
+    def written_table(self) -> records.Table:
+        return self.table(as_text=True)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .csv table or a .json record."""
-        records.save(path, partial(self.table, True), self.record)
+    def __repr__(self) -> str:
+        return super().__repr__() if self.setting.shape else self._summary()
+
+    def _recorded(self) -> dict[str, Any]:
+        """Numbers are text, so that no digit is lost or invented."""
+        return {"results": self.columns(as_text=True)}
 
     def _each(self, of: Callable[[Point], Any], dtype: Any = None) -> Any:
         values = [of(point) for point in self._points]
@@ -72,17 +70,12 @@ class Asymptotic(Generic[Point]):
         form = Estimate.text if as_text else Estimate.number
         return self._each(lambda point: form(of(point) or Estimate(), most or self._most))
 
-    def _sweep_summary(self) -> str:
-        return (
-            f"<{type(self).__name__} of {self.setting.process.name}: a sweep of shape {self.setting.shape}>"
-        )
-
 
 class Limit(Asymptotic[Ending]):
     """The end of a run as alpha -> infinity.
 
-    Numbers are floats if up to 15 digits were asked for, and else mpmath's. Either way they hold only the
-    confirmed digits, and what has no limit or could not be established is NaN.
+    Numbers are floats if up to 15 digits were asked for and they are above 1e-300, and else mpmath's. Either
+    way they hold only the confirmed digits, and what has no limit or could not be established is NaN.
     """
 
     record_kind = "limit"
@@ -99,7 +92,7 @@ class Limit(Asymptotic[Ending]):
     @cached_property
     def digits(self) -> Any:
         """How many significant digits of the error were confirmed; for an error of 0, decimal places."""
-        return self._each(lambda ending: _output(ending, self._error_index).digits(self._most))
+        return self._each(lambda ending: ending.output(self._error_index).digits(self._most))
 
     @cached_property
     def class_errors(self) -> Any:
@@ -161,7 +154,7 @@ class Limit(Asymptotic[Ending]):
         """What else was seen."""
         return self._each(lambda ending: ending.note)
 
-    def columns(self, as_text: bool) -> dict[str, Any]:
+    def columns(self, as_text: bool = False) -> dict[str, Any]:
         names = output_names(self.setting.process)
         columns = {"kind": self.kind, "error": None, "digits": self.digits, "stable": self.stable}
         columns |= {name: self._output(i, as_text) for i, name in enumerate(names)}
@@ -181,13 +174,11 @@ class Limit(Asymptotic[Ending]):
         record["results"] |= {"error_range": self.error_range, "depends_on_start": self.depends_on_start}
         return record
 
-    def __repr__(self) -> str:
-        if self.setting.shape:
-            return self._sweep_summary()
+    def _summary(self) -> str:
         (ending,), names = self._points, output_names(self.setting.process)
         lines = {"kind": ending.kind + {None: "", True: ", stable", False: ", unstable"}[ending.stable]}
         if self.digits:
-            error = _output(ending, self._error_index)
+            error = ending.output(self._error_index)
             unit = "decimal places" if error.is_zero else "digits"
             lines["error"] = f"{error.text(self._most)} ({self.digits} {unit} confirmed)"
         elif self.error == math.inf:
@@ -224,11 +215,11 @@ class Limit(Asymptotic[Ending]):
         return error_index(self.setting.process)
 
     def _output(self, index: int, as_text: bool = False) -> Any:
-        return self._numbers(partial(_output, index=index), as_text)
+        return self._numbers(lambda ending: ending.output(index), as_text)
 
     def _block(self, first: int, shape: tuple[int, ...]) -> Any:
         indices = range(first, first + math.prod(shape))
-        block = self._each(lambda ending: [_output(ending, i).number(self._most) for i in indices])
+        block = self._each(lambda ending: [ending.output(i).number(self._most) for i in indices])
         return block.reshape(self.setting.shape + shape)
 
     def _growth(self, as_text: bool) -> Law:
@@ -246,7 +237,3 @@ def limit_of(setting: Setting, digits: int, executor: Executor | None) -> Limit:
     digits = require_count(digits, "digits", 1, MAX_DIGITS)
     found = each_point(partial(ending_of, digits=digits), setting, executor, "limits")
     return Limit(setting, found, Ending("undetermined", 0.0, note="this point failed"), digits)
-
-
-def _output(ending: Ending, index: int) -> Estimate:
-    return ending.outputs[index] if ending.outputs else Estimate()

@@ -1,13 +1,16 @@
 """What every result shares: its table of a sweep, its report of failed points, and its saved forms."""
 
 import csv
+import inspect
 import json
 import os
+import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +23,57 @@ from protodyn.theory.models import bind, model_from
 FORMAT = 1  # of saved JSON
 
 Table = dict[str, NDArray[Any]]
+Point = TypeVar("Point")
+
+
+class Result:
+    """What was found at each point of a setting. Its attributes have the axes of the sweep in front."""
+
+    record_kind: ClassVar[str]
+    setting: Setting
+    failures: Mapping[tuple[int, ...], str]  # why, by index in the sweep
+
+    def columns(self) -> dict[str, Any]:
+        """The results by name."""
+        raise NotImplementedError
+
+    def table(self) -> Table:
+        """Flat columns with a row for each point, ready for `pandas.DataFrame`."""
+        return swept_table(self.setting, self.columns())
+
+    def record(self) -> dict[str, Any]:
+        """What the JSON file holds."""
+        return header(self.record_kind, self.setting, self.failures) | self._recorded()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .csv table or a .json record."""
+        save(path, self.written_table, self.record)
+
+    def written_table(self) -> Table:
+        """The table as a file or a terminal gets it."""
+        return self.table()
+
+    def __repr__(self) -> str:
+        shown = f"a sweep of shape {self.setting.shape}" if self.setting.shape else self._summary()
+        return f"<{type(self).__name__} of {self.setting.process.name}: {shown}>"
+
+    def __str__(self) -> str:
+        return repr(self) if self.setting.shape else self._summary()
+
+    def _recorded(self) -> dict[str, Any]:
+        return self.columns()
+
+    def _summary(self) -> str:
+        """A single point's result in words."""
+        raise NotImplementedError
+
+
+def separated(
+    setting: Setting, found: Sequence[Point | str], failed: Point
+) -> tuple[list[Point], dict[tuple[int, ...], str]]:
+    """The points with `failed` in place of each cause of failure, and those causes, once reported."""
+    causes = {point: each for point, each in enumerate(found) if isinstance(each, str)}
+    return [failed if isinstance(each, str) else each for each in found], report_failures(setting, causes)
 
 
 def report_failures(setting: Setting, failures: Mapping[int, str]) -> dict[tuple[int, ...], str]:
@@ -32,8 +86,15 @@ def report_failures(setting: Setting, failures: Mapping[int, str]) -> dict[tuple
     message = (
         f"{len(failures)} of {len(setting.values)} points failed and hold NaN; at {setting.label(first)}, "
     )
-    warnings.warn(message + failures[first], SweepWarning, stacklevel=4)
+    warnings.warn(message + failures[first], SweepWarning, stacklevel=_caller_level())
     return {tuple(map(int, np.unravel_index(p, setting.shape))): failures[p] for p in sorted(failures)}
+
+
+def _caller_level() -> int:
+    """The `stacklevel` of the first frame outside this package, from the function that asks."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    inside = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("protodyn."), frames)
+    return len(list(inside))
 
 
 def swept_table(setting: Setting, columns: Mapping[str, Any], shape: Sequence[int] = ()) -> Table:

@@ -21,7 +21,6 @@ from protodyn.numerics.limit_digits import (
     Estimate,
     Precise,
     agreement,
-    interpolating,
     largest,
     log10,
     precise,
@@ -190,23 +189,20 @@ def _step(chart: Chart, start: Precise, guess: Station, lead: int, power: float)
 
 def _predicted(known: list[Station], length: Any) -> Precise:
     """Each coordinate by whichever law foretells its last value best."""
-    laws: list[Any] = [_by_a_power, *(partial(_by_a_series, top=top) for top in (0, 1, 2))]
-    guess = []
-    for values in np.transpose([station.y for station in known]):
-        misses = [abs(law(known[:-1], values[:-1], known[-1].length) - values[-1]) for law in laws]
-        guess.append(laws[int(np.argmin(misses))](known, values, length))
-    return precise(guess)
+    misses = np.abs(_by_each_law(known[:-1], known[-1].length) - known[-1].y)
+    return np.asarray(np.choose(misses.argmin(axis=0), _by_each_law(known, length)))
+
+
+def _by_each_law(known: list[Station], length: Any) -> Precise:
+    """The state at this length if it is a power of it, or a series in falling powers from 0, 1 or 2."""
+    states, nodes = np.array([each.y for each in known]), precise(length / each.length for each in known)
+    weights = precise(math.prod((1 - b) / (a - b) for b in nodes if b != a) for a in nodes)  # Lagrange's
+    series = [(weights * nodes**top) @ states for top in (0, 1, 2)]
+    return np.array([[_by_a_power(known, values, length) for values in states.T], *series])
 
 
 def _by_a_power(known: list[Station], values: Sequence[Any], length: Any) -> Any:
     if not values[-1] * values[-2] > 0:
         return values[-1]
-    steps = mpmath.log(length / known[-1].length) / mpmath.log(known[-1].length / known[-2].length)
-    return values[-1] * (values[-1] / values[-2]) ** steps
-
-
-def _by_a_series(known: list[Station], values: Sequence[Any], length: Any, top: int) -> Any:
-    """In falling whole powers of the length, from `top`."""
-    nodes = [1 / station.length for station in known]
-    series = interpolating(nodes, [value * x**top for value, x in zip(values, nodes, strict=True)])
-    return mpmath.polyval(series[::-1], 1 / length) * length**top
+    steps = log10(length / known[-1].length) / log10(known[-1].length / known[-2].length)
+    return values[-1] * mpf(10) ** (log10(values[-1] / values[-2]) * steps)

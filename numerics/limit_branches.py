@@ -1,10 +1,11 @@
 """Follow a fixed point as eta changes, by pseudo-arclength continuation, which passes through folds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import mpmath
 import numpy as np
 
 from protodyn import ProtodynError
@@ -83,7 +84,7 @@ class Knot:
             x = x - step
             if not np.abs(x - guess).max() < 0.2 * abs(length) + 1e-4:
                 return None
-            if np.abs(step).max() < 1e-9:
+            if np.abs(step).max() < (1e-9 if count < 12 else 1e-7):  # near a crossing, rounding is amplified
                 knot = Knot(self.chart, x * self.scales)
                 return knot if knot.jacobian is not None else None
         return None
@@ -136,3 +137,15 @@ def first_knot(chart: Chart, purpose: str, stable: bool) -> Knot:
         f"from eta = {max(seen):g} down to {min(seen):g} the run's end is {kinds}, so there is no fixed "
         f"point to {purpose}; try another eta or start, or ask limit how the run ends"
     )
+
+
+def interpolating(nodes: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    """The coefficients, lowest first, of the polynomial through these points; by divided differences."""
+    table = list(values)
+    for k in range(1, len(nodes)):
+        table[k:] = [(table[i] - table[i - 1]) / (nodes[i] - nodes[i - k]) for i in range(k, len(nodes))]
+    coefficients: list[Any] = []
+    for node, difference in zip(nodes[::-1], table[::-1], strict=True):
+        shifted = [difference, *coefficients]
+        coefficients = [a - node * b for a, b in zip(shifted, [*coefficients, mpmath.mpf(0)], strict=True)]
+    return coefficients

@@ -3,7 +3,7 @@
 import math
 import numbers
 import threading
-from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import mpmath
@@ -15,6 +15,7 @@ from protodyn import ProtodynError
 
 MAX_DIGITS = 2000
 FLOAT_DIGITS = 15  # a float keeps any decimal of this many digits
+SMALLEST = 1e-300  # a little less, and a float loses digits and then becomes zero
 
 Floats = NDArray[np.float64]
 Precise = NDArray[np.object_]  # of mpf
@@ -43,7 +44,9 @@ class Confirmed(mpf):  # type: ignore[misc]
     __repr__ = __str__
 
     def __format__(self, layout: str) -> str:
-        return format(float(self), layout) if layout else str(self)
+        if not layout:
+            return str(self)
+        return format(Decimal(str(self)) if 0 < abs(self) < SMALLEST else float(self), layout)
 
 
 class Estimate(NamedTuple):
@@ -76,9 +79,9 @@ class Estimate(NamedTuple):
         return str(libmp.to_str(exact, digits, strip_zeros=False)).replace(".e", "e").removesuffix(".")
 
     def number(self, most: int) -> Any:
-        """The confirmed digits as a float or, if `most` is more than a float keeps, as an mpf."""
+        """The confirmed digits as a float or, if a float would not keep them, as an mpf."""
         text = self.text(most)
-        if most <= FLOAT_DIGITS:
+        if most <= FLOAT_DIGITS and (text in ("0", "nan") or abs(float(text)) >= SMALLEST):
             return float(text)
         return Confirmed(text, 1 if self.is_zero else max(1, self.digits(most)))
 
@@ -109,18 +112,6 @@ def largest(values: Any) -> Any:
     """The largest magnitude, which is infinite if any entry is not a number."""
     sizes = [abs(x) for x in np.ravel(values)]
     return max(sizes, default=0) if all(size == size for size in sizes) else math.inf
-
-
-def interpolating(nodes: Sequence[Any], values: Sequence[Any]) -> list[Any]:
-    """The coefficients, lowest first, of the polynomial through these points; by divided differences."""
-    table = list(values)
-    for k in range(1, len(nodes)):
-        table[k:] = [(table[i] - table[i - 1]) / (nodes[i] - nodes[i - k]) for i in range(k, len(nodes))]
-    coefficients: list[Any] = []
-    for node, difference in zip(nodes[::-1], table[::-1], strict=True):
-        shifted = [difference, *coefficients]
-        coefficients = [a - node * b for a, b in zip(shifted, [*coefficients, mpf(0)], strict=True)]
-    return coefficients
 
 
 def require_count(value: object, name: str, least: int, most: int) -> int:

@@ -1,7 +1,6 @@
 """What is known of the end of one run."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from protodyn.numerics.limit_digits import Estimate, Floats
 from protodyn.numerics.limit_tails import Growth, PowerLaw
@@ -23,12 +22,15 @@ class Ending:
     note: str = ""
     place: tuple[int | None, Floats] | None = None  # of an isolated root: a frame's anchor, and the state
 
+    def output(self, index: int) -> Estimate:
+        return self.outputs[index] if self.outputs else Estimate()
+
 
 def error_index(process: Process) -> int:
     """Where the error is among a system's outputs."""
     return process.K * (process.M + process.K)
 
 
-def output_names(process: Process) -> list[Any]:
+def output_names(process: Process) -> list[str]:
     classes = [name for name in ("error_plus", "error_minus") if name in process.measures]
     return [*map(str, process.space.R), *map(str, process.space.Q), "error", *classes]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.integrate import odeint
+from scipy.integrate import ODEintWarning, odeint
 
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Floats
@@ -162,7 +162,7 @@ class Path:
         z = self.y[chosen]
         fastest = np.abs(jacobian(0.0, z) * scales / scales[:, None]).max() if origin else 0.0
         first = min(1e-3 / fastest, 1e-6 * (times[0] - origin)) if 0 < fastest < math.inf else 0.0
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore", category=ODEintWarning):
             states, report = odeint(
                 f,
                 z,

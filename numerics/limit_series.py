@@ -15,9 +15,9 @@ import numpy as np
 from mpmath import mpf
 
 from protodyn import ProtodynError
-from protodyn.numerics.limit_branches import Knot, branch, first_knot
+from protodyn.numerics.limit_branches import Knot, branch, first_knot, interpolating
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Estimate, interpolating, precise
+from protodyn.numerics.limit_digits import Estimate, precise
 from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.limit_rests import REACH
 from protodyn.numerics.limit_roots import GUARD, float_solver, precise_solver, refine

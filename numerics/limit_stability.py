@@ -10,9 +10,9 @@ import scipy.linalg
 from scipy.optimize import brentq
 
 from protodyn import ProtodynError
-from protodyn.numerics.limit_branches import Knot, branch, first_knot
+from protodyn.numerics.limit_branches import Knot, branch, first_knot, interpolating
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Estimate, Floats, Precise, agreement, interpolating, precise
+from protodyn.numerics.limit_digits import Estimate, Floats, Precise, agreement, precise
 from protodyn.numerics.limit_rests import REACH
 from protodyn.numerics.limit_roots import GUARD, Root, float_solver, precise_jacobian, refine
 from protodyn.numerics.setting import Setting

@@ -1,93 +1,55 @@
 """Where a run ends. It is followed from its start, and a root is sought only once it has come to rest."""
 
 import math
-from collections.abc import Callable
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import takewhile
-from time import perf_counter
-from typing import TypeVar
 
 import mpmath
 import numpy as np
 
 from protodyn import ProtodynError
-from protodyn.numerics.failures import diagnosis, require_no_tie
+from protodyn.numerics.failures import diagnosis
 from protodyn.numerics.integrator import STUCK
 from protodyn.numerics.limit_ahead import can_look_ahead, far_ending
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_cycles import cycle
-from protodyn.numerics.limit_digits import Estimate, Floats, precision_lock
+from protodyn.numerics.limit_digits import Estimate, Floats
 from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_paths import COARSE, FINE, Path, Sample
 from protodyn.numerics.limit_rests import REACH, Saturated, rest
 from protodyn.numerics.limit_schedules import changes_after, course
 from protodyn.numerics.limit_tails import Growth
 from protodyn.numerics.limit_trends import common, error_decay, trend, with_dependence
-from protodyn.numerics.parallel import cores, map_tasks
-from protodyn.numerics.setting import Setting
 
-Result = TypeVar("Result")
-
-MAX_POINTS = 100_000
+FEWEST_DIGITS = 3  # of an error that is worth comparing with another
 _AT_REST = 1e-6  # a change this small while alpha doubles
 _MOST_ATTEMPTS = 8  # at refining
 _MOST_RESTARTS = 20
 _AGES = 1e6
 _LABOURING = 5000  # evaluations while alpha doubles
 _POWERS_END = 2.0**60  # a power law is followed no further
-_WORKERS_START = 3.0  # seconds that other processes need to load and compile
 _SADDLE = (
     "only an exact symmetry of the start holds the run at this saddle, and any simulation leaves it; "
     "to leave it, give each unit its own nonzero R0 and Q0"
 )
 
 
-def each_point(
-    work: Callable[[Chart], Result], setting: Setting, executor: Executor | None, description: str
-) -> list[Result | str]:
-    """`work` at each point, or why it failed there. Other processes join in once that would pay."""
-    points = len(setting.values)
-    if points > MAX_POINTS:
-        raise ProtodynError(
-            f"this sweep has {points:,} points; the limit for {description} is {MAX_POINTS:,}"
-        )
-    if not setting.default_start:
-        require_no_tie(setting)
-    results: list[Result | str] = []
-    seconds: list[float] = []
-    while executor is None and len(results) < points:
-        # The first point pays for compiling, so it says nothing of the rest.
-        if np.mean(seconds[1:] or 0) * (points - len(results)) > 2 * _WORKERS_START:
-            break
-        began = perf_counter()
-        results += _some_points(work, setting, range(len(results), len(results) + 1))
-        seconds.append(perf_counter() - began)
-    size = max(1, (points - len(results)) // (8 * cores()))
-    parts = [range(first, min(first + size, points)) for first in range(len(results), points, size)]
-    task = partial(_some_points, work, setting)
-    found = map_tasks(task, parts, executor=executor, processes=True, description=description)
-    return results + [result for part in found for result in part]
-
-
-def _some_points(work: Callable[[Chart], Result], setting: Setting, points: range) -> list[Result | str]:
-    results: list[Result | str] = []
-    for point in points:
-        try:
-            with precision_lock, mpmath.workdps(15), np.errstate(all="ignore"):
-                results.append(work(Chart(setting, point)))
-        except ProtodynError as error:
-            results.append(str(error))
-        except (ArithmeticError, np.linalg.LinAlgError):
-            results.append("the equations are singular where this run ends; follow it with curve instead")
-    return results
-
-
 def ending_of(chart: Chart, digits: int) -> Ending:
     """The end of one point's run."""
     ending = _Search(chart, digits, *course(chart)).ending()
     return replace(ending, note=_SADDLE) if ending.stable is False else ending
+
+
+def final_error(chart: Chart, refined: bool = True) -> float:
+    """The error's limit as a float that is never zero by underflow. Unless `refined`, no root confirms it."""
+    ending = _Search(chart, 12, *course(chart), refined=refined).ending()
+    error = ending.output(error_index(chart.setting.process))
+    if error.digits(12) < FEWEST_DIGITS:
+        raise ProtodynError(
+            f"the limit of the error could not be established (the run's end is {ending.kind})"
+        )
+    return 0.0 if error.is_zero else max(float(error.text(12)), math.ulp(0))
 
 
 @dataclass
@@ -97,6 +59,7 @@ class _Search:
     stops: Floats
     horizon: float
     earlier: tuple[float, ...] = ()  # the times at which the clock was set back to zero
+    refined: bool = True  # if not, a state at rest in floats is taken for the end
     attempts: int = 0
     rejected: Sample | None = None  # the last state that seemed at rest and was not
     saturated: bool = False
@@ -123,7 +86,12 @@ class _Search:
                 before, sample = path.samples[seen - 1 : seen + 1]
                 seen += 1
                 slowing = sample.change <= before.change or sample.change < COARSE
-                if slowing and sample.change < _AT_REST and (found := self._at_rest(sample)):
+                if not self.refined and sample.change < 100 * COARSE:
+                    outputs = sample.chart.precise_outputs(sample.alpha, sample.y)
+                    return Ending(
+                        "fixed point", sample.alpha, tuple(Estimate(x, COARSE * abs(x)) for x in outputs)
+                    )
+                if self.refined and slowing and sample.change < _AT_REST and (found := self._at_rest(sample)):
                     return found
             tiring = path.slack > 1 or path.alpha >= _POWERS_END
             if tiring and not self.far and path.grows_as_a_power(8) and (found := self._far_ahead()):
@@ -139,7 +107,7 @@ class _Search:
 
     def _stalled(self) -> Ending | None:
         now = self.path.now
-        still = 0 < now.alpha and now.chart.speed(now.y) * now.alpha < 10 * REACH
+        still = now.alpha > 0 and now.chart.speed(now.y) * now.alpha < 10 * REACH
         if still and not _touching(now) and (found := self._at_rest(now)):
             return found
         return cycle(self.path) if self.path.idle > _LABOURING else None

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from protodyn import ProtodynError
+from protodyn.commands.limits import report
 from protodyn.commands.options import SETTINGS, TABLES, out_option, print_or_write, print_table, rule_options
 from protodyn.commands.values import assignments, number_of
 
 if TYPE_CHECKING:
-    from protodyn.analysis import Stopping, Tuning
     from protodyn.dynamics import Dynamics
 
 
@@ -26,7 +26,7 @@ def best_linear_error(words: Sequence[str], model: str | None, out: Path | None)
     """Compute the least error of any plane between two clusters."""
     from protodyn import records
     from protodyn.analysis import cluster_setting
-    from protodyn.numerics.best_linear import best_linear_errors
+    from protodyn.numerics.best_linear import best_linear_errors, shown
 
     setting = cluster_setting(model, assignments(words), {})
     errors = {"error": best_linear_errors(setting).reshape(setting.shape)}
@@ -35,7 +35,7 @@ def best_linear_error(words: Sequence[str], model: str | None, out: Path | None)
         record = records.header("best linear error", setting, {}) | {"name": None, "rule": None} | errors
         records.save(out, lambda: table, lambda: record)
     else:
-        print_table(table | {"error": [f"{error:.13g}" for error in table["error"]]})
+        print_table(table | {"error": list(map(shown, table["error"].tolist()))})
 
 
 @click.command("early-stopping", context_settings=SETTINGS)
@@ -44,7 +44,7 @@ def best_linear_error(words: Sequence[str], model: str | None, out: Path | None)
 @out_option(TABLES)
 def early_stopping(dynamics: Dynamics, parameters: dict[str, Any], alpha: str, out: Path | None) -> None:
     """Find the time at which the error is least."""
-    _report(dynamics.early_stopping(_time(alpha), parameters=parameters), out)
+    report(dynamics.early_stopping(_time(alpha), parameters=parameters), out)
 
 
 @click.command(context_settings=SETTINGS)
@@ -63,7 +63,7 @@ def tune(
             raise ProtodynError(f"cannot read --over {word}; give each name once, as in --over eta=0.01:5")
         low, high = (number_of(end, name) for end in typed.split(":"))
         ranges[name] = (low, high)
-    _report(dynamics.tune(_time(alpha), over=ranges, parameters=parameters), out)
+    report(dynamics.tune(_time(alpha), over=ranges, parameters=parameters), out)
 
 
 @click.command(context_settings=SETTINGS)
@@ -102,14 +102,3 @@ def verify() -> None:
 
 def _time(typed: str) -> float:
     return math.inf if typed.strip().lower() in ("inf", "infinity") else number_of(typed, "alpha")
-
-
-def _report(result: Stopping | Tuning, out: Path | None) -> None:
-    if len(result.failures) == len(result.setting.values):
-        raise ProtodynError("every point of the sweep failed")
-    if out is not None:
-        result.save(out)
-    elif result.setting.shape:
-        print_table(result.table())
-    else:
-        click.echo(str(result))

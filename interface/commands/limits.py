@@ -14,7 +14,7 @@ from protodyn.commands.scheduler import scheduler_option
 
 if TYPE_CHECKING:
     from protodyn.dynamics import Dynamics
-    from protodyn.limits import Asymptotic
+    from protodyn.records import Result
 
 
 def _shared(name: str) -> Callable[[Command], click.Command]:
@@ -31,7 +31,7 @@ def _shared(name: str) -> Callable[[Command], click.Command]:
 @_shared("limit")
 def limit(dynamics: Dynamics, out: Path | None, **options: Any) -> None:
     """Find where a run ends as alpha -> infinity."""
-    _report(dynamics.limit(**options), out, hidden=("R_", "Q_", "error_", "note"))
+    report(dynamics.limit(**options), out, hidden=("R_", "Q_", "error_", "note"))
 
 
 @_shared("series")
@@ -43,7 +43,7 @@ def series(dynamics: Dynamics, out: Path | None, **options: Any) -> None:
         columns = result.columns(as_text=True)
         click.echo("\n".join(f"{name:6}  {value}" for name, value in columns.items()))
     else:
-        _report(result, out)
+        report(result, out)
 
 
 @_shared("critical-rate")
@@ -52,18 +52,20 @@ def critical_rate(dynamics: Dynamics, out: Path | None, **options: Any) -> None:
 
     The search starts from the fixed point that the run reaches at the given eta, or at a smaller one.
     """
-    _report(dynamics.critical_rate(**options), out)
+    report(dynamics.critical_rate(**options), out)
 
 
-def _report(result: Asymptotic[Any], out: Path | None, hidden: tuple[str, ...] = ()) -> None:
+def report(result: Result, out: Path | None, hidden: tuple[str, ...] = ()) -> None:
+    """Save or print a result. A printed table leaves out columns that are empty or begin with `hidden`."""
     if len(result.failures) == len(result.setting.values):
         raise ProtodynError("every point of the sweep failed")
     if out is not None:
         result.save(out)
     elif not result.setting.shape:
-        click.echo(repr(result))
+        click.echo(str(result))
     else:
-        own = result.columns(as_text=True)
-        empty = {name for name, column in own.items() if set(map(str, column.flat)) <= {"", "nan", "None"}}
-        dropped = (empty - {"error"}) | {name for name in own if name.startswith(hidden)}
-        print_table({name: x for name, x in result.table(as_text=True).items() if name not in dropped})
+        table = result.written_table()
+        for name in result.columns().keys() - {"error"}:
+            if name.startswith(hidden) or set(map(str, table[name])) <= {"", "nan", "None"}:
+                del table[name]
+        print_table(table)
