@@ -1,6 +1,6 @@
 """The paper's tables on OHSUMED and Reuters-21578, each figure beside its target.
 
-    python benchmarks/text_accuracy.py [FOLDER]
+    python benchmarks/text_accuracy.py FOLDER
 
 FOLDER holds {ohsumed5,reuters}-{train,test}.jsonl.gz. The exit status is 1 if a figure falls short.
 """
@@ -47,8 +47,7 @@ TARGETS = {
 
 def corpus_folder(description: str | None) -> Path:
     parser = argparse.ArgumentParser(description=description)
-    default = Path(__file__).resolve().parents[2] / "shared" / "corpora"
-    parser.add_argument("folder", nargs="?", type=Path, default=default)
+    parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     if not folder.is_dir():
         parser.error(f"there is no folder {folder}; docs/text.md says what it must hold")

@@ -1,6 +1,6 @@
 """Time and memory of the text estimators beside scikit-learn's, on one thread.
 
-    python benchmarks/text_speed.py [FOLDER]
+    python benchmarks/text_speed.py FOLDER
 
 Time is the best of up to seven runs. Memory is the peak that tracemalloc sees in one more run.
 The commands run last, with their defaults, so a long comparison takes a process for each core.

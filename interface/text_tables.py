@@ -50,18 +50,9 @@ def result_rows(comparison: "Comparison", per_class: bool) -> tuple[list[str], l
     header = ["reduction", "classifier", "class", "documents", "f1" if comparison.multilabel else "accuracy"]
     groups = [(None, len(comparison.truth)), *(_largest_first(comparison) if per_class else [])]
     rows = [
-        [
-            r,
-            c,
-            name,
-            size,
-            comparison.score(r, c, name),
-            outcome.dimensions,
-            outcome.reduction_seconds,
-            seconds,
-        ]
-        for r, outcome in comparison.outcomes.items()
-        for c, seconds in outcome.seconds.items()
+        [r, c, name, size, comparison.score(r, c, name), cost.dimensions, cost.reduction_seconds, seconds]
+        for r, cost in comparison.outcomes.items()
+        for c, seconds in cost.seconds.items()
         for name, size in groups
     ]
     return [*header, "dimensions", "reduction_seconds", "classifier_seconds"], rows
@@ -72,6 +63,11 @@ def _largest_first(comparison: "Comparison") -> list[tuple[str, int]]:
     return sorted((pair for pair in sizes if pair[1]), key=lambda pair: -pair[1])
 
 
+def standard_output() -> IO[Any]:
+    """In UTF-8, since the locale's encoding may lack the letters of a label."""
+    return click.open_file("-", "w", encoding="utf-8", errors="replace")
+
+
 def write_table(
     path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]], separator: str
 ) -> None:
@@ -80,7 +76,7 @@ def write_table(
     A tuple of labels is a list in JSON, and is joined by `separator` in a cell.
     """
     if path is None:
-        with click.open_file("-", "w", encoding="utf-8", errors="replace") as stdout:
+        with standard_output() as stdout:
             _write_cells(stdout, ",", header, rows, separator)
         return
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="", errors="replace") as file:

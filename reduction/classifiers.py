@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
 from protodyn import ProtodynError
@@ -20,7 +19,9 @@ from protodyn.reduction.inputs import (
     squared_lengths,
     whole_number,
 )
-from protodyn.reduction.search import CosineSearch
+from protodyn.reduction.search import Search
+
+_NARROW = 15  # dimensions, up to which scikit-learn searches a tree; that takes only dense rows
 
 
 class Scorer(Classifier, ABC):
@@ -111,17 +112,13 @@ class NeighborsClassifier(Scorer):
         if k > n:
             raise ProtodynError(f"{k} neighbours cannot be found among {n} training documents; ask for fewer")
         self.n_neighbors_ = k
-        if self.metric == "cosine":
-            self._search = CosineSearch(X, k)
-        else:
-            self._search = NearestNeighbors(n_neighbors=k).fit(X)
+        cosine = self.metric == "cosine"
+        ours = cosine or sparse.issparse(X)  # scikit-learn is as quick for Euclidean distances of dense rows
+        self._search = Search(X, k, cosine) if ours else NearestNeighbors(n_neighbors=k).fit(X)
         return self
 
     def _scores(self, X: Matrix) -> Array:
-        if X.shape[1] <= 15:  # where scikit-learn searches a tree, which takes no sparse rows
-            X = dense(X)
-        with config_context(working_memory=16):  # megabytes of distances at a time; the default is 1,024
-            distances, nearest = self._search.kneighbors(X)
+        distances, nearest = self._search.kneighbors(dense(X) if X.shape[1] <= _NARROW else X)
         similarity = 1 - distances if self.metric == "cosine" else 1 / (1 + distances)
         k, indicator = self.n_neighbors_, self._training.indicator
 

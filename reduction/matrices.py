@@ -44,9 +44,7 @@ def fixed_signs(G: Array) -> Array:
 class Semidefinite:
     """A positive semidefinite matrix M, factored in its own memory by Cholesky's method with pivots."""
 
-    factor: (
-        Array  # lower triangle L with L L' = (M / scale / scale')[order, order] on the first `rank` pivots
-    )
+    factor: Array  # lower triangle L: L L' = (M / scale / scale')[order, order] on the first `rank` pivots
     order: Array
     rank: int
     scale: Array

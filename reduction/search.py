@@ -1,4 +1,4 @@
-"""The nearest documents by cosine."""
+"""The nearest documents, by comparing with all of them."""
 
 import numpy as np
 from scipy import sparse
@@ -6,28 +6,32 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import safe_sparse_dot
 
-from protodyn.reduction.inputs import Array, Matrix
+from protodyn.reduction.inputs import Array, Matrix, squared_lengths
 
-_BAND = 500_000  # cosines at a time: 4 MB, which stays in the processor's cache
+_BAND = 500_000  # products at a time: 4 MB, which stays in the processor's cache
 
 
-class CosineSearch:
-    """Stands in for scikit-learn's NearestNeighbors, which normalizes the training set for every band."""
+class Search:
+    """Stands in for scikit-learn's NearestNeighbors, which prepares the training set anew for every band."""
 
-    def __init__(self, X: Matrix, k: int) -> None:
-        self.k, self.columns = k, normalize(X).T
-        if sparse.issparse(X):
-            self.columns = self.columns.tocsr()
+    def __init__(self, X: Matrix, k: int, cosine: bool) -> None:
+        self.k, self.halves = k, None if cosine else squared_lengths(X) / 2
+        columns = (normalize(X) if cosine else X).T
+        self.columns = columns.tocsr() if sparse.issparse(X) else columns
 
     def kneighbors(self, X: Matrix) -> tuple[Array, Array]:
-        """For each row, 1 - cosine with its k nearest training documents, and their numbers."""
-        X, shape = normalize(X), (X.shape[0], self.k)
-        distances, nearest = np.empty(shape), np.empty(shape, dtype=int)
+        """For each row, the distance or 1 - cosine to its k nearest documents, and their numbers."""
+        X, shape = normalize(X) if self.halves is None else X, (X.shape[0], self.k)
+        best, nearest = np.empty(shape), np.empty(shape, dtype=int)
         for band in gen_batches(X.shape[0], 16 + _BAND // self.columns.shape[1]):
-            cosines = safe_sparse_dot(X[band], self.columns, dense_output=True)
-            nearest[band] = _largest(cosines, self.k)
-            distances[band] = 1 - np.take_along_axis(cosines, nearest[band], axis=1)
-        return distances, nearest
+            products = safe_sparse_dot(X[band], self.columns, dense_output=True)
+            if self.halves is not None:  # |x - z|^2 = |x|^2 - 2 (x.z - |z|^2 / 2)
+                products -= self.halves
+            nearest[band] = _largest(products, self.k)
+            best[band] = np.take_along_axis(products, nearest[band], axis=1)
+        if self.halves is None:
+            return 1 - best, nearest
+        return np.sqrt(np.maximum(squared_lengths(X)[:, None] - 2 * best, 0)), nearest
 
 
 def _largest(values: Array, k: int) -> Array:

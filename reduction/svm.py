@@ -4,7 +4,6 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
@@ -42,7 +41,8 @@ class SupportVectors(Scorer):
         # A class that has no document, or every one, keeps this constant score.
         self.intercept_ = np.where(members.sizes > 0, 1.0, -1.0)
         inside = members.indicator.toarray().T > 0
-        fit = self._near_margin if linear and not sparse.issparse(X) else self._machine
+        # With more terms than documents, LinearSVC solves the dual problem, which skips far documents itself.
+        fit = self._near_margin if linear and n > X.shape[1] else self._machine
         for j in np.flatnonzero((members.sizes > 0) & (members.sizes < n)):
             machine = fit(inputs, inside[j])
             if linear:
@@ -55,14 +55,14 @@ class SupportVectors(Scorer):
         self._weights: Array = weights if linear else weights[support]
         return self
 
-    def _near_margin(self, X: Array, inside: Array) -> Any:
+    def _near_margin(self, X: Matrix, inside: Array) -> Any:
         """The same machine from fewer documents, since those beyond the margin have no say in it.
 
         It starts with the members and the documents most like them, and adds any that fall within the margin.
         """
         chosen, wanted = inside.copy(), _OTHERS + inside.sum()
-        margins = X @ (X.mean(axis=0) - X[inside].mean(axis=0))
-        while 2 * (chosen.sum() + wanted) < len(X):
+        margins = X @ (X.T @ (inside.mean() - inside))
+        while 2 * (chosen.sum() + wanted) < len(inside):
             chosen[np.argpartition(np.where(chosen, np.inf, margins), wanted)[:wanted]] = True
             machine = self._machine(X[chosen], inside[chosen])
             margins = -(X @ machine.coef_[0] + machine.intercept_[0])

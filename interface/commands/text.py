@@ -12,7 +12,7 @@ from protodyn import ProtodynError
 from protodyn.files import PICTURE_SUFFIXES
 from protodyn.text_corpus import Corpus, Layout, read_corpus
 from protodyn.text_methods import CLASSIFIERS, REDUCTIONS, methods, one_method
-from protodyn.text_tables import TABLE_SUFFIXES, report, result_rows, write_table
+from protodyn.text_tables import TABLE_SUFFIXES, report, result_rows, standard_output, write_table
 
 if TYPE_CHECKING:
     from protodyn.reduction.experiment import Task
@@ -111,13 +111,14 @@ def compare(
         del judges["svm-poly"], judges["svm-rbf"]
         _note(f"svm-poly and svm-rbf are left out: they take at most {LARGEST_SQUARE:,} training documents")
     if testing and (unseen := sorted(set(testing.classes) - set(training.classes))):
-        _note(f"test labels never seen in training count as misses: {shorten(', '.join(unseen), 200)}")
+        _note(f"test labels never seen in training count as misses: {_listed(unseen)}")
     task = _task(training, testing, language)
     results = text_study.compare(training, testing, task, spaces, judges, folds, seed, jobs)
     n = len(training.texts)
     scored = f"{len(testing.texts):,} test documents" if testing else f"{min(folds, n)}-fold cross-validation"
-    click.echo(f"{n:,} training documents in {len(training.classes)} classes; {scored}\n")
-    click.echo(report(results, per_class))
+    with standard_output() as stdout:
+        stdout.write(f"{n:,} training documents in {len(training.classes)} classes; {scored}\n\n")
+        stdout.write(report(results, per_class) + "\n")
     if out:
         write_table(out, *result_rows(results, per_class), separator="")
 
@@ -213,6 +214,11 @@ def _training_corpus(path: Path, layout: Layout) -> Corpus:
             f"{path} has {len(classes):,} classes for {n:,} documents; is the label column the right one? "
             "Over 1,000 classes need 2 documents each on average, and classes x documents under 200 million"
         )
+    worded = {
+        label for body, own in zip(corpus.texts, corpus.labels, strict=True) if body.strip() for label in own
+    }
+    if worded and (blank := sorted(set(classes) - worded)):
+        _note(f"these classes have only empty texts, as a row of totals or units would: {_listed(blank)}")
     return corpus
 
 
@@ -243,6 +249,10 @@ def _excerpt(body: str) -> str:
 
 def _separator(layout: Layout) -> str:
     return layout.label_separator if layout.label_separator and layout.label_separator != "none" else ";"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return shorten(", ".join(names), 200)
 
 
 def _note(message: str) -> None:

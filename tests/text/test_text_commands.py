@@ -131,6 +131,18 @@ def test_text_that_looks_like_a_formula_stays_text_in_a_spreadsheet():
     assert [(row["label"], row["excerpt"]) for row in found[:2]] == [("'=1+1", "'=apple()"), ("-1", "'@bank")]
 
 
+def test_a_label_outside_the_locales_encoding_is_printed():
+    save("east.csv", [("apple", "食"), ("bank", "金")] * 2)
+    words = "text compare --train east.csv --test east.csv --per-class --reductions full --classifiers knn-l2"
+    result = CliRunner(charset="cp1252").invoke(main, words.split(), catch_exceptions=False)
+    assert "| 食 " in result.stdout_bytes.decode()
+
+
+def test_a_row_of_totals_is_pointed_out():
+    save("totals.csv", [("apple", "1"), ("bank", "2"), ("", "3")])
+    assert "totals or units would: 3\n" in run("classify --train totals.csv --input test.csv").stderr
+
+
 @pytest.mark.parametrize("reduction", ["lda", "centroid"])
 @pytest.mark.parametrize("labels", [["$a^{$", "_b"], ["$a^{$", "_b", "c"]])
 def test_a_plot_names_each_class_literally(labels, reduction):

@@ -146,6 +146,14 @@ def test_neighbours_score_several_labels_by_equation_11(n, k):
     assert_allclose(NeighborsClassifier(k).fit(train, labels).decision_function(NEW), expected, atol=1e-12)
 
 
+@LAYOUTS
+def test_euclidean_neighbours_weigh_one_over_one_plus_their_distance(layout):
+    similarity = 1 / (1 + cdist(NEW, X))
+    expected = [sum(row[i] * (2 * Y[i] - 1) for i in np.argsort(-row)[:5]) for row in similarity]
+    fitted = NeighborsClassifier(5, "euclidean").fit(layout(X), Y)
+    assert_allclose(fitted.decision_function(NEW), expected, atol=1e-12)
+
+
 @METRICS
 @pytest.mark.parametrize("terms", [5, 40])
 def test_a_sparse_matrix_that_repeats_its_entries_stands_for_their_sum(metric, terms):
@@ -177,12 +185,14 @@ def test_a_shared_kernel_matrix_scores_as_one_svm_a_class_does(ours, theirs, lay
     assert_allclose(clone(ours).fit(layout(X), Y).decision_function(layout(NEW)), expected, atol=5e-3)
 
 
-def test_a_linear_svm_that_skips_far_documents_scores_as_one_that_reads_them_all():
+@LAYOUTS
+def test_a_linear_svm_that_skips_far_documents_scores_as_one_that_reads_them_all(layout):
     rng = np.random.default_rng(3)
     stretched = rng.normal(size=(6000, 4)) @ rng.normal(size=(4, 4))
     labels = stretched[:, :3] + 0.3 * rng.normal(size=(6000, 3)) > stretched.std(axis=0)[:3] * [2.6, 2, 0]
     expected = OneVsRestClassifier(LinearSVC(tol=1e-9)).fit(stretched, labels).decision_function(stretched)
-    assert_allclose(SupportVectors().fit(stretched, labels).decision_function(stretched), expected, atol=5e-3)
+    fitted = SupportVectors().fit(layout(stretched), labels)
+    assert_allclose(fitted.decision_function(stretched), expected, atol=5e-3)
 
 
 def test_an_svm_that_does_not_converge_is_stopped_and_says_what_to_change():
