@@ -13,7 +13,7 @@ from numba.core import caching, ccallback, compiler, serialize
 
 from protodyn.numerics import cache
 
-# Reordering and fused multiply-adds, but none of the flags that assume there is no NaN or infinity.
+# Fused multiply-adds and reciprocals, but no flag that reorders sums or assumes there is no NaN or infinity.
 FAST = {"contract", "arcp", "nsz"}
 
 

@@ -4,6 +4,7 @@ A short run whose lengths stay small, and never shrink far, is accurate once its
 other run can gather or amplify error, so it is repeated with finer steps until two passes agree.
 """
 
+import math
 import numbers
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError
+from protodyn.numerics.compiling import jit
 from protodyn.numerics.failures import diagnosis, require_no_tie
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, SHRUNK, STATUS, STEPS, WRITTEN
 from protodyn.numerics.parallel import cores, map_tasks
@@ -129,26 +131,19 @@ def _confirm(
         # A finer pass is up to 30 times nearer the truth than to the last, but often much less.
         allowed, step = max(tolerance, 2 * step), max(step / _FINER, _FINEST)
         finer = run(job, system, first + rows, step, lanes)
-        with np.errstate(all="ignore"):
-            change = (np.abs(finer.results - results[rows]) / np.maximum(1, np.abs(finer.results))).max(
-                axis=1
-            )
-        lost = np.isnan(change) & np.isfinite(finer.results).all(axis=1)
-        unsure = (change > allowed) | lost
-        results[rows] = finer.results
+        change = np.zeros((len(rows), len(job.times)))
+        _adopt(finer.results, rows, results, change)
+        unsure, spoilt = change > allowed, ~(change <= allowed)
         hopeless = (finer.report[:, STATUS] > 0) & np.isinf(finer.report[:, STEPS])  # LSODA failed too
         again = unsure.any(axis=1) & ~hopeless & (step > _FINEST)
-        for i in np.flatnonzero(~again):
+        for i in np.flatnonzero(~again & spoilt.any(axis=1)):
             report, values = finer.report[i], job.setting.values[first + rows[i]]
-            spoilt = unsure[i] | ~np.isfinite(finer.results[i]).all(axis=0)
-            if not spoilt.any():
-                continue
-            at = int(spoilt.argmax())
+            at = int(spoilt[i].argmax())
             results[rows[i], :, at:] = np.nan
             if unsure[i, at] and not report[STATUS]:
                 failures[int(rows[i])] = (
                     f"from alpha = {job.times[at]:.6g} this curve is too sensitive to confirm "
-                    f"(two passes differ by up to {np.nanmax(change[i], initial=0):.1g}); "
+                    f"(two passes differ by up to {change[i].max(where=np.isfinite(change[i]), initial=0):.1g}); "
                     "pass a looser tolerance, or end it earlier"
                 )
             else:
@@ -156,3 +151,19 @@ def _confirm(
                 failures[int(rows[i])] = diagnosis(system, values, report[STATUS], alpha, finer.states[i])
         rows = rows[again]
     return failures
+
+
+@jit
+def _adopt(finer: Array, rows: NDArray[np.intp], results: Array, change: Array) -> None:
+    """Copy a finer pass into its rows, and raise change[row, time] to the most that any output moves.
+
+    That is infinite where only the old pass has failed, and NaN where the finer one has.
+    """
+    for i in range(len(rows)):
+        for output in range(finer.shape[1]):
+            new, old, most = finer[i, output], results[rows[i], output], change[i]
+            for time in range(len(new)):
+                moved = abs(new[time] - old[time]) / max(1.0, abs(new[time]))
+                moved = math.nan if not math.isfinite(new[time]) else math.inf if math.isnan(moved) else moved
+                most[time] = moved if (moved > most[time]) | math.isnan(moved) else most[time]
+                old[time] = new[time]

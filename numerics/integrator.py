@@ -65,8 +65,9 @@ def integrator(lanes: int) -> Any:
         clocks, work = _aligned(clock_size).view(clock_dtype), _aligned(n * work_size).view(work_dtype)
         x, out = _aligned(inputs), _aligned((n + rows) * lanes)
         late_x, late_out = _aligned(inputs), _aligned(rows * lanes)
-        padded = np.full(len(times) + WIDEST, math.inf)
-        padded[: len(times)] = times
+        padded = _aligned(len(times) + WIDEST)
+        for i in range(len(padded)):  # assigning a slice takes two seconds to compile
+            padded[i] = times[i] if i < len(times) else math.inf
         theta = _aligned(lanes * WIDEST).reshape(lanes, WIDEST)
         kept = np.empty((lanes, n, len(padded)))
         for lane in range(lanes):
