@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import combinations_with_replacement
@@ -18,7 +18,7 @@ from protodyn.derivations.stein import Minor, closed_form, covariance, moments, 
 from protodyn.derivations.terms import Term, constant, terms
 from protodyn.theory.functions import KINKS, Theta
 from protodyn.theory.process import Process, Source, noise, written_out
-from protodyn.theory.sizes import MAX_SUMMANDS, summands
+from protodyn.theory.sizes import MAX_SUMMANDS, length, require_short_closed_forms, summands
 
 
 class Average(NamedTuple):
@@ -96,6 +96,7 @@ class Table:
     def __init__(self, functions: Mapping[sympy.FunctionClass, Expr]) -> None:
         self.functions = tuple(functions.items())
         self.uses: dict[Use, Symbol] = {}
+        self._kinds: dict[Average, int] = {}  # with their lengths
         self.edges: dict[tuple[Expr, Expr], None] = {}  # the mean and the variance of each step's argument
 
     def average(self, function: Expr, fields: Fields) -> Expr:
@@ -109,6 +110,9 @@ class Table:
     def _named(self, use: Use) -> Expr:
         if not use.average.arguments or use.average.expression.is_number:
             return use.average.expression
+        if use.average not in self._kinds and not self.functions:  # `composite` has its own count
+            self._kinds[use.average] = length(use.average.expression)
+            require_short_closed_forms(sum(self._kinds.values()))
         if use not in self.uses:
             self.uses[use] = Symbol(f"I_{len(self.uses)}_", real=True)
         return self.uses[use]
@@ -146,7 +150,7 @@ def _parts(function: Expr, fields: Fields) -> list[_Part]:
     return [part(*each) for each in terms(function, fields.variables).items()]
 
 
-def _gradient(parts: Sequence[_Part], fields: Fields, value: Callable[[Use], Expr]) -> list[Expr]:
+def _gradient(parts: Iterable[_Part], fields: Fields, value: Callable[[Use], Expr]) -> list[Expr]:
     total: list[list[Expr]] = [[] for _ in fields.variables]
     for coefficient, forms, use in parts:
         for i, form in enumerate(forms):
@@ -209,12 +213,18 @@ def composite(integrand: Expr, functions: _Functions, slope: int | None = None) 
     ramps = (
         _ramps(written_out(factor, functions), x) for factor, x in zip(factors, fields.variables, strict=True)
     )
-    parts = [part for each in itertools.product(*ramps) for part in _parts(sympy.Mul(*each), fields)]
+    parts = (part for each in itertools.product(*ramps) for part in _parts(sympy.Mul(*each), fields))
+    written = 0
+
+    def value(use: Use) -> Expr:
+        nonlocal written
+        require_short_closed_forms(written := written + length(use.average.expression))
+        return use.expression()
+
     if slope is None:
-        total = sympy.Add(*(coefficient * use(None).expression() for coefficient, _, use in parts))
+        total = _collected(sympy.Add(*(coefficient * value(use(None)) for coefficient, _, use in parts)))
     else:
-        total = _gradient(parts, fields, Use.expression)[slope]
-    total = _collected(total)
+        total = _collected(_gradient(parts, fields, value)[slope])
     names = moments(len(span), centred=True)
     return Average(integrand, slope, (*names, *sorted(total.free_symbols - set(names), key=str)), total)
 

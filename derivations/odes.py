@@ -10,14 +10,14 @@ eta^2 sum_sources p v <f_k f_l>. They give the ODEs in any coordinates that are 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import sympy
 from sympy import Expr, ImmutableMatrix, Matrix, S, Symbol
 
 from protodyn import ProtodynError
-from protodyn.derivations.averages import Fields, Table, Use, loading
+from protodyn.derivations.averages import Average, Fields, Table, Use, loading
 from protodyn.derivations.stein import Minor
 from protodyn.derivations.terms import require_low_degree
 from protodyn.theory.language import eta
@@ -82,7 +82,7 @@ class Derivation:
     def equations(self) -> dict[Symbol, Expr]:
         """The ODEs with every average written out."""
         rates = self.rates(self.pull, self.diffusion)
-        values = {symbol: unmarked(use.expression()) for symbol, use in self.uses.items()}
+        values = values_of(self.uses)
         return {symbol: rate.xreplace(values) for symbol, rate in rates.items()}
 
 
@@ -135,7 +135,32 @@ def measures(process: Process, names: tuple[str, ...]) -> tuple[Measure, ...]:
 def measure(process: Process, name: str = "error") -> Expr:
     """A measure with every average written out."""
     ((expression, uses),) = measures(process, (name,))
-    return unmarked(expression.xreplace({symbol: use.expression() for symbol, use in uses.items()}))
+    return expression.xreplace(values_of(uses))
+
+
+def values_of(uses: Mapping[Symbol, Use]) -> dict[Symbol, Expr]:
+    """Each use written out, unmarked. A committee's thousands of uses share their parts, each built once."""
+
+    @cache
+    def built(function: type, *arguments: Expr) -> Expr:
+        if function is sympy.asin and not arguments[0].is_number:  # sympy would spend milliseconds on it
+            sign = -1 if arguments[0].could_extract_minus_sign() else 1
+            return sign * sympy.asin(sign * arguments[0], evaluate=False)
+        return function(*arguments)
+
+    def written(part: Expr, known: dict[Expr, Expr]) -> Expr:
+        if isinstance(part, Minor):
+            return written(part.args[0], known)
+        if part.args and part not in known:
+            known[part] = built(part.func, *(written(each, known) for each in part.args))
+        return known.get(part, part)
+
+    def value(average: Average, arguments: tuple[Expr, ...]) -> Expr:
+        return written(
+            average.expression, dict(zip(average.arguments, map(unmarked, arguments), strict=True))
+        )
+
+    return {symbol: value(*use) for symbol, use in uses.items()}
 
 
 def unmarked(expression: Expr) -> Expr:

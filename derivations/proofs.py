@@ -12,7 +12,7 @@ from sympy import Expr, Matrix, S, Symbol
 
 from protodyn.derivations.appendix import LABELS, Formulas, Paper, Q, covariance, delta, lam, mean, p, p_plus
 from protodyn.derivations.exact import solve
-from protodyn.derivations.odes import derivation, measure, unmarked
+from protodyn.derivations.odes import derivation, measure, values_of
 from protodyn.theory.functions import Phi, phi
 from protodyn.theory.language import alpha, eta
 from protodyn.theory.models import bind
@@ -95,7 +95,7 @@ def _same(ours: Formulas, theirs: Formulas) -> bool:
 def _averages(paper: Paper, rule: str) -> bool:
     """The engine gives <f> and <grad f>, and <x f> = mean <f> + C <grad f>."""
     derived = derivation(_process(rule))
-    values = {symbol: unmarked(use.expression()) for symbol, use in derived.uses.items()}
+    values = values_of(derived.uses)
     differences = []
     for k, source in zip(LABELS, derived.sources, strict=True):
         for unit, l in enumerate(LABELS):

@@ -50,7 +50,10 @@ def constant(i: int) -> Symbol:
 def require_low_degree(function: Expr, variables: Variables, what: str, limit: int) -> None:
     found = max((degree(part, variables) for _, part in pieces(function, variables)), default=0)
     if found > limit:
-        raise ProtodynError(f"this {what} has degree {found} in its fields; the limit is {limit}")
+        raise ProtodynError(
+            f"this {what} has degree {found} in its fields; the limit is {limit}, and a factor such as "
+            "Phi(x) or exp(x) counts as 1"
+        )
 
 
 @cache

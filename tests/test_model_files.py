@@ -34,6 +34,8 @@ def test_a_file_gives_the_model_that_python_would(path, content, model):
         (b"", "there are no keys"),
         (THREE.encode("utf-16"), "save it as UTF-8"),
         (b"labels = [1, -1]\ndrift = 0,1", "line 2"),
+        (b"labels = [1, -1]\ndecay = gamma\n", "cannot read 'decay = gamma'.*with quotes"),
+        ("decay =\N{NO-BREAK SPACE}1".encode(), r"decay =\\xa01"),
         (b"[model]\nprototypes = [1, 1, -1]", r"remove the line \[model\]"),
         (b"centers = [[1], [-1]]", "did you mean centres"),
         (b'model = "cluster"', "one of clusters, student, committee, not 'cluster'"),
@@ -62,6 +64,7 @@ def test_a_mistake_in_a_file_is_named(path, content, cause):
         ("teachers = 2\nT = [[1, 0.5], [0, 1]]", "symmetric 2 x 2"),
         ('activation = "rleu"', "did you mean relu"),
         ('activation = "sign(x)"', "is flat"),
+        ('activation = "x^3*Phi(x)"\nstudents = 2\nteachers = 2', "limit of 1,000,000 symbols"),
         ('activation = "x^5"', "activation has degree 5 in its fields; the limit is 4"),
     ],
 )

@@ -1,6 +1,7 @@
 """Choose the model for a rule, from Python or from a TOML file, and bind the two."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
@@ -49,7 +50,8 @@ def bind(rule: str | Model | None, model: Model | str | os.PathLike[str] | None 
 def read_model(path: str | os.PathLike[str]) -> Model:
     """The model in a TOML file, whose keys are the fields of Clusters, Student or committee."""
     try:
-        record = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        content = Path(path).read_text(encoding="utf-8-sig")
+        record = tomllib.loads(content)
         if not record:
             raise ProtodynError("there are no keys; add some, as in prototypes = [1, 1, -1]")
         return model_from(record)
@@ -57,6 +59,13 @@ def read_model(path: str | os.PathLike[str]) -> Model:
         raise ProtodynError(f"cannot read the model file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ProtodynError(f"the model file {path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = content.rstrip().split("\n")[: int(place[1]) if place else None][-1]
+        raise ProtodynError(
+            f"cannot read {line[:60]!r} in the model file {path}: {error}; write key = value, with quotes "
+            'round a name or a formula, as in priors = ["1/3", "2/3"]'
+        ) from None
     except (ValueError, RecursionError) as error:
         raise ProtodynError(f"in the model file {path}: {error}") from None
 

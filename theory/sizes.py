@@ -10,6 +10,7 @@ from protodyn import ProtodynError
 
 MAX_SUMMANDS = 5000  # of anything that is multiplied out
 MAX_SYMBOLS = 20_000  # of the cases of a rule, and of the coefficients of one average
+MAX_CLOSED_FORMS = 1_000_000  # symbols in all the averages of a rule, or in one of a committee
 
 
 def require_few_summands(expression: Expr) -> None:
@@ -25,6 +26,14 @@ def require_few_symbols(expressions: Iterable[Expr]) -> None:
         raise ProtodynError(
             f"written out case by case, this rule passes the limit of {MAX_SYMBOLS} symbols; "
             "use fewer steps, or numbers in place of their parameters"
+        )
+
+
+def require_short_closed_forms(symbols: int) -> None:
+    if symbols > MAX_CLOSED_FORMS:
+        raise ProtodynError(
+            f"in closed form, the averages pass the limit of {MAX_CLOSED_FORMS:,} symbols; lower the degree, "
+            "or use fewer steps or prototypes"
         )
 
 
