@@ -141,9 +141,10 @@ def _confirm(
             at = int(spoilt[i].argmax())
             results[rows[i], :, at:] = np.nan
             if unsure[i, at] and not report[STATUS]:
+                most = change[i].max(where=np.isfinite(change[i]), initial=0)
                 failures[int(rows[i])] = (
                     f"from alpha = {job.times[at]:.6g} this curve is too sensitive to confirm "
-                    f"(two passes differ by up to {change[i].max(where=np.isfinite(change[i]), initial=0):.1g}); "
+                    f"(two passes differ by up to {most:.1g}); "
                     "pass a looser tolerance, or end it earlier"
                 )
             else:
