@@ -45,6 +45,13 @@ def test_the_commands_take_a_scheduler_address(client, tmp_path):
         assert tasks_done() > before
 
 
+def test_a_cluster_with_another_version_is_refused(client, monkeypatch):
+    monkeypatch.setattr(scheduler, "__version__", "0.0")
+    result = CliRunner().invoke(main, ["simulate", "lvq1", "--scheduler", client.scheduler.address])
+    assert result.exit_code == 1
+    assert result.output.startswith("error: the scheduler and every worker need protodyn 0.0")
+
+
 def test_a_worker_lost_mid_run_changes_nothing(client):
     options, killed = {"dim": 10_000, "runs": 320, "seed": 1}, []
 
