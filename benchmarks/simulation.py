@@ -1,17 +1,18 @@
 """Time a training step of LVQ1 on one thread: protodyn against a hand-written simulator with N-vectors."""
 
 import os
-import time
+from functools import partial
 
 os.environ["PROTODYN_THREADS"] = "1"
 
 import numba
 import numpy as np
+from timing import heading, row, side_by_side
 
 from protodyn import derive
 
 ETA, LAM, P_PLUS = 1.0, 1.2, 0.8
-RUNS, ALPHA, REPEATS = 100, 50, 7
+RUNS, ALPHA = 100, 50
 
 
 @numba.njit(fastmath=True)
@@ -36,12 +37,6 @@ def by_hand(rng, dim, steps):
     return w[0, 0]
 
 
-def nanoseconds(steps, function, *arguments, **options):
-    start = time.perf_counter()
-    function(*arguments, **options)
-    return (time.perf_counter() - start) / steps * 1e9
-
-
 def main():
     lvq1, data = derive("lvq1"), {"eta": ETA, "lam": LAM, "p_plus": P_PLUS, "seed": 1}
     rng = np.random.Generator(np.random.SFC64(1))  # the generator that protodyn uses
@@ -49,26 +44,21 @@ def main():
     ours = lvq1.simulate([5], dim=100, runs=400, **data).R[:, 0, 0, 0]
     theirs = np.array([by_hand(rng, 100, 500) for _ in range(400)])
     assert abs(ours.mean() - theirs.mean()) < 4 * np.sqrt((ours.var() + theirs.var()) / 400)
-    lvq1.simulate(1, dim=100, runs=1, method="plain", **data)
 
-    print(f"LVQ1, ns a training step. protodyn: whole calls of `simulate`, {RUNS} runs, 201 outputs.\n")
-    print("| N | numba by hand, N-vectors | protodyn | ratio | protodyn, a single run | protodyn, plain |")
-    print("|---|---|---|---|---|---|")
+    print(f"LVQ1, ns a training step. protodyn: whole calls of `simulate`, {RUNS} runs, 201 outputs.")
+    heading("N", "numba by hand, N-vectors", "protodyn", "ratio", "protodyn, a single run", "protodyn, plain")
     for dim in (100, 1000, 10_000, 100_000):
         alpha, few = min(ALPHA, 50_000 / dim), 10_000_000 // dim
-        steps = alpha * dim
-        timings = [
-            (
-                nanoseconds(few, by_hand, rng, dim, few),
-                nanoseconds(RUNS * steps, lvq1.simulate, alpha, dim=dim, runs=RUNS, **data),
-                nanoseconds(1e6, lvq1.simulate, 1e6 / dim, dim=dim, runs=1, **data),
-                nanoseconds(few, lvq1.simulate, few / dim, dim=dim, runs=1, method="plain", **data),
-            )
-            for _ in range(REPEATS)
-        ]
-        peer, reduced, single, plain = np.min(timings, axis=0)
+        simulate = partial(lvq1.simulate, dim=dim, **data)
+        seconds = side_by_side(
+            partial(by_hand, rng, dim, few),
+            partial(simulate, alpha, runs=RUNS),
+            partial(simulate, 1e6 / dim, runs=1),
+            partial(simulate, few / dim, runs=1, method="plain"),
+        )
+        peer, reduced, single, plain = 1e9 * np.divide(seconds, [few, RUNS * alpha * dim, 1e6, few])
         cells = f"{peer:,.0f}", f"{reduced:.1f}", f"{peer / reduced:,.1f}x", f"{single:.1f}", f"{plain:,.0f}"
-        print(f"| {dim:,} | {' | '.join(cells)} |")
+        row(f"{dim:,}", *cells)
 
 
 if __name__ == "__main__":

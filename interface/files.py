@@ -1,6 +1,7 @@
 """Write a result so that a failed run leaves the old file as it was."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with TemporaryDirectory(dir=target.parent, prefix=".protodyn-") as folder:
             draft = Path(folder, target.name)
             yield draft
+            if target.is_file():
+                shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
         raise ProtodynError(f"cannot write {path}: {error.strerror}; choose another path") from error

@@ -176,7 +176,7 @@ def figure_8(left: Axes, right: Axes) -> Tables:
     }
     errors |= {f"delta = {delta}": _final("lfm-w", delta=delta, p_plus=PRIORS) for delta in (6, 5)}
     errors["delta = 0.25, alpha = 4000"] = rule("lfm-w").curve([4000], delta=0.25, p_plus=PRIORS).error[:, 0]
-    # Up to delta = 4 eta v a limit is the end of a slow power law, which takes a second: so, few points.
+    # Up to delta = 4 eta v a limit is the end of a slow power law, which is costly: so, few points.
     priors = np.array([0.15, 0.35, 0.65, 0.85])
     narrow = {"delta = 0.25, limit": _final("lfm-w", delta=0.25, p_plus=priors)}
     tables = {"left": _against(left, "p_plus", PRIORS, errors)}

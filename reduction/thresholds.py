@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from protodyn import ProtodynError
@@ -59,8 +59,8 @@ class ThresholdClassifier(Classifier):
         )
         scores, truth = [], []
         for train, held_out in splits:
-            model = _fitted(self.estimator, _rows(X, train), Y[train])
-            scores.append(_scores(model, _rows(X, held_out)) + known_scores(Y[train]))
+            model = _fitted(self.estimator, _safe_indexing(X, train), Y[train])
+            scores.append(_scores(model, _safe_indexing(X, held_out)) + known_scores(Y[train]))
             truth.append(Y[held_out])
         return best_thresholds(np.vstack(scores), np.vstack(truth))
 
@@ -84,12 +84,6 @@ class ThresholdClassifier(Classifier):
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.input_tags = inner.input_tags
         return tags
-
-
-def _rows(X: Any, rows: Array) -> Any:
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 def _for_several_labels(estimator: Any) -> Any:

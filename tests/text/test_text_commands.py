@@ -138,6 +138,13 @@ def test_a_label_outside_the_locales_encoding_is_printed():
     assert "| 食 " in result.stdout_bytes.decode()
 
 
+def test_a_private_output_file_stays_private():
+    Path("z.csv").touch(0o600)
+    mode = Path("z.csv").stat().st_mode
+    run("reduce --train train.csv --out z.csv")
+    assert Path("z.csv").stat().st_mode == mode
+
+
 def test_a_row_of_totals_is_pointed_out():
     save("totals.csv", [("apple", "1"), ("bank", "2"), ("", "3")])
     assert "totals or units would: 3\n" in run("classify --train totals.csv --input test.csv").stderr
