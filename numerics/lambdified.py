@@ -80,8 +80,8 @@ def _explain(process: Process, y: Any, values: list[Any]) -> None:
     Q[:, *np.triu_indices(K)] = Q[:, *np.triu_indices(K)[::-1]] = states[:, K * M :]
     if np.abs(y).max() < _HUGE and is_possible(states[:, : K * M].reshape(-1, K, M), Q, T).all():
         raise ProtodynError(
-            "the equations are not finite here; look for a parameter, an overlap or a time that the rule "
-            "divides by, or that is negative"
+            "the equations are not finite here; look for a parameter, an overlap or a time that is negative, "
+            "or that makes the rule divide by zero"
         )
     warnings.warn("the rates are not finite: y is huge, or no vectors have these overlaps", stacklevel=3)
 

@@ -66,5 +66,10 @@ def GaussianIntegral(g: Callable[[Any], Any], lower: Any, upper: Any, features: 
             integral = partial(mpmath.quad, lambda t: exp(-t * t / 2) * g(t), panel)
             # Gauss's rule needs a fifth as many nodes as tanh-sinh, unless an end is singular.
             value, error = integral(method="gauss-legendre", maxdegree=6, error=True)
-            total += value if error <= wanted else integral()
+            if error > wanted:
+                rough, (value, error) = value, integral(error=True)
+                # mpmath returns whatever it has reached. At a pole, the two rules are far apart.
+                if error > 1e-5 and abs(value - rough) > abs(value) / 20:
+                    return mp.nan
+            total += value
     return total / sqrt(2 * pi)

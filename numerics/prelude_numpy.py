@@ -44,9 +44,18 @@ def Minor(value: Any, size: Any) -> Any:
 
 
 def GaussianIntegral(g: Callable[[float], float], lower: float, upper: float, features: Any) -> float:
-    """The integral of phi(t) g(t), where g may change sharply near the zero of each feature a t + b."""
-    quad, panels = scipy.integrate.quad, pairwise(panel_edges(lower, upper, features))
+    """The integral of phi(t) g(t), where g may change sharply near the zero of each feature a t + b.
+
+    It is NaN if it does not converge, as at a pole.
+    """
+    if np.isnan(lower) or np.isnan(upper):
+        return nan
+    total = size = error = 0.0
     with np.errstate(over="ignore"):
-        return float(
-            sum(quad(lambda t: phi(t) * g(t), a, b, epsabs=1e-14, epsrel=1e-12)[0] for a, b in panels)
-        )
+        for a, b in pairwise(panel_edges(lower, upper, features)):
+            # full_output turns quad's warnings into a result.
+            part, estimate, *_ = scipy.integrate.quad(
+                lambda t: phi(t) * g(t), a, b, epsabs=1e-14, epsrel=1e-12, full_output=1
+            )
+            total, size, error = total + part, size + abs(part), error + estimate
+    return total if error <= 1e-6 * size + 1e-12 else nan

@@ -125,6 +125,8 @@ def test_the_python_modules_error_asks_for_just_the_parameters_that_it_needs():
         ("x=0.01:100:5:log", [0.01, 0.1, 1, 10, 100]),
         ("x=min(1,1/alpha)", "min(1,1/alpha)"),
         ("x=0.1000000000000000000001", "0.1000000000000000000001"),
+        ("x=[3]", [3]),
+        ("R0=[[1/4, −1]]", [[0.25, -1]]),
         ("Q0=[[1., .5], [+.5, 1]]", [[1, 0.5], [0.5, 1]]),
     ],
 )
@@ -149,6 +151,12 @@ def test_a_formula_is_a_schedule_whose_names_can_be_swept():
     """For Hebb's rule, dR/dalpha = eta sqrt(2/pi)."""
     table = columns("hebb eta=c/(1+alpha) c=1,2 --alpha 0,3")
     assert table["R"] == pytest.approx(np.sqrt(2 / np.pi) * np.log(4) * np.array([0, 1, 0, 2]), abs=1e-7)
+
+
+def test_a_pasted_rule_and_its_greek_parameter_work_together():
+    words = ["curve", "f = γ₀·σ", "γ₀=3", "--alpha", "0,1"]
+    header, _, last = (line.split() for line in CliRunner().invoke(main, words).stdout.splitlines())
+    assert float(last[header.index("R")]) == pytest.approx(3 * np.sqrt(2 / np.pi), abs=1e-5)
 
 
 def test_a_model_file_gives_the_model():
@@ -177,6 +185,8 @@ def test_a_png_is_written():
         ("derive lqv1", "did you mean lvq1"),
         ("derive lvq1 eta=1", "leave out eta"),
         ("curve lvq1 etta=1", "did you mean eta"),
+        ("curve lvq1 p_minus=0.2", "give p_plus"),
+        ("curve three.toml", "--model three.toml"),
         ("curve lfm-w", "delta has no default"),
         ("curve lvq1 eta = 1", "no spaces"),
         ("curve lvq1 eta=", "has no value"),

@@ -23,6 +23,7 @@ Y = [0.3, 0.1, -0.2, 0.4, 1, 0.1, 0.8]
         ("S*Theta(u - log(a))", {"a": -1}, "logarithm is taken, must be positive"),
         ("S*sqrt(a)", {"a": -1}, "root is taken, must be zero or more"),
         ("lvq1", {"v_plus": -1}, "v_plus must be positive"),
+        ("S/(a + u^2)", {"a": -1}, "not finite here"),
         ("S/alpha", {}, "not finite here"),
     ],
 )

@@ -32,6 +32,8 @@ def bind(rule: str | Model | None, model: Model | str | os.PathLike[str] | None 
         return model.process()
     if not isinstance(rule, str):
         raise ProtodynError("give a rule as text, such as lvq1 or S*sigma*Theta(u)")
+    if rule.lower().endswith(".toml"):
+        raise ProtodynError(f"{rule} is a model file, not a rule; give it as the model, as in --model {rule}")
     name, entry = look_up(rule)
     text = read(entry.text)
     if model is None:

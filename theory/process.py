@@ -146,6 +146,8 @@ class Process:
             return ProtodynError(
                 "eta has no value in the limit of small rates, where time is eta*alpha; leave it out"
             )
+        if name == "p_minus" and "p_plus" in known:
+            return ProtodynError("there is no parameter p_minus; it is 1 - p_plus, so give p_plus")
         hint = nearest(name, known) or f"the parameters are {', '.join(known)}"
         return ProtodynError(f"there is no parameter {name}; {hint}")
 

@@ -57,7 +57,7 @@ def read(typed: str) -> Text:
     """Parse `name = ...; name = ...; expression`, within the limits of length, nesting and size."""
     if len(typed) > MAX_LENGTH:
         raise ProtodynError(f"this formula has {len(typed)} characters; the limit is {MAX_LENGTH}")
-    line = _plain(typed)
+    line = in_ascii(typed)
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(line).body
@@ -89,7 +89,7 @@ def read(typed: str) -> Text:
     return text
 
 
-def _plain(typed: str) -> str:
+def in_ascii(typed: str) -> str:
     """The text on one line and in ASCII."""
     text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub(r"^\g<0>", typed)).translate(_SPELLINGS)
     text = re.sub(r"\\ *\n", " ", text).replace("√(", " sqrt(")

@@ -32,17 +32,10 @@ def main() -> None:
     """The theory of on-line learning, from a typed rule."""
 
 
-main.add_command(rules)
-main.add_command(derive)
-main.add_command(curve)
-main.add_command(simulate)
-main.add_command(limit)
-main.add_command(series)
-main.add_command(critical_rate)
-main.add_command(best_linear_error)
-main.add_command(early_stopping)
-main.add_command(tune)
-main.add_command(solve)
-main.add_command(verify)
-main.add_command(paper)
-main.add_command(text)
+for command in (
+    *(rules, derive, curve, simulate),
+    *(limit, series, critical_rate),
+    *(best_linear_error, early_stopping, tune, solve, verify),
+    *(paper, text),
+):
+    main.add_command(command)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from protodyn import ProtodynError
-from protodyn.commands.values import assignments, is_assignment
+from protodyn.commands.values import assignments, is_rule
 from protodyn.files import PICTURE_SUFFIXES, replacing
 
 Command = Callable[..., None]
@@ -28,7 +28,7 @@ def rule_options(command: Command) -> Command:
     def with_rule(words: Sequence[str], model: str | None, small_rate: bool, **options: Any) -> None:
         from protodyn.dynamics import derive
 
-        rule = words[0] if words and not is_assignment(words[0]) and not words[0].startswith("--") else None
+        rule = words[0] if words and is_rule(words[0]) else None
         parameters = assignments(words[rule is not None :])
         dynamics = derive(rule, model)
         command(dynamics=dynamics.small_rate() if small_rate else dynamics, parameters=parameters, **options)

@@ -8,15 +8,18 @@ from decimal import Decimal
 from typing import Any
 
 from protodyn import ProtodynError
+from protodyn.theory.syntax import in_ascii
 
 MAX_COUNT = 10**6  # values in a range
 
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=(?!=)([^;]*)", re.DOTALL)
-_NAMES = {"η": "eta", "λ": "lam", "lambda": "lam", "δ": "delta"}
+_NAMED_RULE = re.compile(r"\s*f(_[Sk])?\s+=")
 
 
-def is_assignment(word: str) -> bool:
-    return _ASSIGNMENT.fullmatch(word) is not None and "\n" not in word
+def is_rule(word: str) -> bool:
+    """Whether a command's first word is a rule, and neither name=value nor a mistyped option."""
+    is_assignment = _ASSIGNMENT.fullmatch(word) and "\n" not in word and not _NAMED_RULE.match(word)
+    return not (is_assignment or word.startswith("--"))
 
 
 def assignments(words: Sequence[str]) -> dict[str, Any]:
@@ -27,11 +30,9 @@ def assignments(words: Sequence[str]) -> dict[str, Any]:
     for word in words:
         match = _ASSIGNMENT.fullmatch(word)
         if match is None:
-            hint = (
-                "see --help for the options" if word.startswith("-") else "write name=value, with no spaces"
-            )
-            raise ProtodynError(f"cannot read {word}; {hint}")
-        name = _NAMES.get(match[1], match[1])
+            hint = "; see --help for the options" if word.startswith("-") else ""
+            raise ProtodynError(f"cannot read {word}; write a parameter as name=value, with no spaces{hint}")
+        name = in_ascii(match[1])
         if name in found:
             raise ProtodynError(f"{name} is given twice; to sweep it, write {name}=a,b,c")
         found[name] = _matrix(match[2], name) if name in ("R0", "Q0") else value_of(match[2], name)
@@ -46,7 +47,7 @@ def value_of(typed: str, name: str) -> float | str | Sequence[float | str]:
     typed = typed.strip()
     if ":" in typed:
         return _range(typed, name)
-    if len(entries := _entries(typed.strip("[]"))) > 1:
+    if len(entries := _entries(typed.strip("[]"))) > 1 or typed.startswith("["):
         return [_entry(entry, name) for entry in entries]
     if not typed:
         raise ProtodynError(f"{name} has no value; write {name}=1, with no spaces")
@@ -115,8 +116,15 @@ def _matrix(typed: str, name: str) -> Any:
     if not typed.strip().startswith("["):
         if "," in typed or ":" in typed:
             raise ProtodynError(f"{name} is one number or a matrix, such as {name}=[[1,0],[0,1]]")
-        return number_of(typed, name)
+        return _entry(typed, name)
+
+    def entries(node: ast.expr) -> Any:
+        if isinstance(node, ast.List | ast.Tuple):
+            return list(map(entries, node.elts))
+        return _entry(line[node.col_offset : node.end_col_offset], name)
+
+    line = in_ascii(typed)
     try:
-        return ast.literal_eval(typed.strip())
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return entries(ast.parse(line, mode="eval").body)
+    except (SyntaxError, MemoryError, RecursionError):
         raise ProtodynError(f"cannot read {name}={typed[:60]}; write a matrix as [[1,0],[0,1]]") from None
