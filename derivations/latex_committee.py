@@ -5,7 +5,7 @@ from itertools import product
 import sympy
 from sympy import Expr, S, Symbol
 
-from protodyn.derivations.averages import composite
+from protodyn.derivations.composites import composite
 from protodyn.derivations.latex_sheet import Block, Line, Mean, Named, Names, Over, Rate
 from protodyn.derivations.latex_system import time_note
 from protodyn.derivations.stein import Minor, covariance, z

@@ -17,8 +17,10 @@ import sympy
 from sympy import Expr, ImmutableMatrix, Matrix, S, Symbol
 
 from protodyn import ProtodynError
-from protodyn.derivations.averages import Average, Fields, Table, Use, loading
+from protodyn.derivations.averages import Average, Use
+from protodyn.derivations.fields import Fields, loading
 from protodyn.derivations.stein import Minor
+from protodyn.derivations.table import Table
 from protodyn.derivations.terms import require_low_degree
 from protodyn.theory.language import eta
 from protodyn.theory.process import Process

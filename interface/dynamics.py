@@ -17,8 +17,8 @@ from protodyn.curves import Curve, curve_of
 from protodyn.derivations import latex
 from protodyn.derivations.odes import MAX_PROTOTYPES, derivation, measure
 from protodyn.numerics.lambdified import right_hand_side
-from protodyn.numerics.modules import module_source
 from protodyn.numerics.setting import Setting, output_times, settle
+from protodyn.numerics.standalone import module_source
 from protodyn.theory.models import Model, bind
 from protodyn.theory.process import Process
 

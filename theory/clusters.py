@@ -1,10 +1,8 @@
 """Prototypes that learn from a mixture of Gaussian clusters (Biehl, Ghosh and Hammer, 2007)."""
 
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import partial, reduce
-from itertools import combinations
+from functools import reduce
 from typing import Any
 
 import sympy
@@ -12,14 +10,15 @@ from sympy import Expr, ImmutableMatrix, S, Symbol
 
 from protodyn import ProtodynError
 from protodyn.theory.conditions import Condition, ageing
-from protodyn.theory.functions import Smaller, Theta, without_overflow
-from protodyn.theory.language import Vocabulary, formula, meaning
-from protodyn.theory.process import Process, Source, Space, as_list, plain, symbol_named
+from protodyn.theory.functions import Smaller, without_overflow
+from protodyn.theory.language import formula, meaning
+from protodyn.theory.process import Process, Source, Space, as_list, plain
+from protodyn.theory.prototypes import SHOWN, Prototypes
 from protodyn.theory.syntax import Text
+from protodyn.theory.twins import twins
 
 MAX_PROTOTYPES = 16  # for a simulation; the theory's limit is lower
 MAX_CLUSTERS = 32
-_DISTANCES = frozenset({"d", "d_own"})
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Clusters:
         d = tuple(Symbol(f"d_{k}_", real=True) for k in space.units)  # |xi - w_k|^2 - |xi|^2
 
         def rule(sigma: int) -> tuple[Expr, ...]:
-            views = (_Prototypes(prototypes, d, space.Q).seen_by(k, sigma) for k in range(len(d)))
+            views = (Prototypes(prototypes, d, space.Q).seen_by(k, sigma) for k in range(len(d)))
             return tuple(_relative(meaning(text, view), own, d) for view, own in zip(views, d, strict=True))
 
         rules = {sigma: rule(sigma) for sigma in set(labels)}
@@ -68,15 +67,15 @@ class Clusters:
         return Process(
             name=name,
             text=text.line,
-            shown=meaning(text, _SHOWN),
+            shown=meaning(text, SHOWN),
             model={"model": "clusters"} | {k: plain(v) for k, v in given.items() if v is not None},
             space=space,
             T=ImmutableMatrix(sympy.eye(M)),
             sources=sources,
             signals={d[k]: space.Q[k, k] - 2 * space.h[k] for k in range(len(d))},
             attracts=True,
-            measures=_measures(_Prototypes(prototypes, d, space.Q), labels, priors),
-            twins=_twins(list(rules.values()), prototypes, d, space),
+            measures=_measures(Prototypes(prototypes, d, space.Q), labels, priors),
+            twins=twins(list(rules.values()), prototypes, d, space),
             drift=drift,
             decay=decay,
             conditions=(*conditions, *ageing(drift, decay)),
@@ -127,75 +126,8 @@ def _relative(f: Expr, own: Symbol, d: Sequence[Symbol]) -> Expr:
     return without_overflow(f.xreplace({each: each - own for each in d}))
 
 
-@dataclass(frozen=True)
-class _Prototypes:
-    """The reserved names, in terms of the distances d."""
-
-    labels: tuple[int, ...]
-    d: tuple[Symbol, ...]
-    Q: ImmutableMatrix
-
-    def labelled(self, label: Expr | int) -> list[int]:
-        if label not in (1, -1):
-            raise LookupError("an index is a label: S, sigma, their negatives or products, +1 or -1")
-        if label not in self.labels:
-            raise LookupError(f"no prototype has the label {int(label):+}")
-        return [k for k, own in enumerate(self.labels) if own == label]
-
-    def nearest(self, *label: Expr | int) -> Expr:
-        if len(label) != 1:
-            raise LookupError("d takes one label, as in d[S]")
-        return reduce(Smaller, (self.d[k] for k in self.labelled(label[0])))
-
-    def overlap(self, *labels: Expr | int) -> Expr:
-        units = [self.labelled(label) for label in labels]
-        if [len(each) for each in units] != [1, 1]:
-            raise LookupError("Q[a, b] and gap need two labels, with one prototype for each")
-        return self.Q[units[0][0], units[1][0]]
-
-    def beats(self, k: int, rivals: Sequence[int]) -> Expr:
-        return sympy.Mul(*(Theta(self.d[j] - self.d[k]) for j in rivals if j != k))
-
-    def mistake(self, sigma: int) -> Expr:
-        if len(set(self.labels)) == 1:
-            return S(int(sigma not in self.labels))
-        return Theta(self.nearest(sigma) - self.nearest(-sigma))
-
-    def seen_by(self, k: int, sigma: int) -> Vocabulary:
-        everyone = range(len(self.d))
-        names = {
-            "S": lambda: S(self.labels[k]),
-            "sigma": lambda: S(sigma),
-            "K": lambda: S(len(self.d)),
-            "d_own": lambda: self.d[k],
-            "u": lambda: self.nearest(sigma) - self.nearest(-sigma),
-            "gap": lambda: sympy.sqrt(self.overlap(1, 1) - 2 * self.overlap(1, -1) + self.overlap(-1, -1)),
-            "winner": lambda: self.beats(k, everyone),
-            "class_winner": lambda: self.beats(k, self.labelled(self.labels[k])),
-            "rank": lambda: sympy.Add(*(Theta(self.d[k] - self.d[j]) for j in everyone)),
-        }
-        return Vocabulary(names, {"d": self.nearest, "Q": self.overlap}, _DISTANCES, "a rule for prototypes")
-
-
-def _shown(letter: str, *labels: Expr) -> Symbol:
-    index = ",".join({1: "+", -1: "-"}.get(label) or sympy.latex(label) for label in labels)
-    return symbol_named(f"{letter}_{{{index}}}")
-
-
-# Growth was checked with the real distances, so here d and d_own are mere symbols.
-_SHOWN = Vocabulary(
-    {
-        name: partial(symbol_named, tex)
-        for name, tex in {"S": "S", "sigma": "sigma", "K": "K", "u": "u", "gap": r"\Delta"}.items()
-        | {"d_own": r"d_{\mathrm{own}}", "class_winner": r"\mathrm{class\ winner}"}.items()
-        | {"winner": r"\mathrm{winner}", "rank": r"\mathrm{rank}"}.items()
-    },
-    {"d": lambda *label: _shown("d", *label), "Q": lambda *labels: _shown("Q", *labels)},
-)
-
-
 def _measures(
-    prototypes: _Prototypes, labels: Sequence[int], priors: Sequence[Expr]
+    prototypes: Prototypes, labels: Sequence[int], priors: Sequence[Expr]
 ) -> dict[str, tuple[tuple[Expr, Expr], ...]]:
     mistakes = [prototypes.mistake(sigma) for sigma in labels]
     measures = {"error": tuple(zip(priors, mistakes, strict=True))}
@@ -207,33 +139,3 @@ def _measures(
         measures[name] = tuple(zip(weights, mistakes, strict=True))
     measures["quantization_error"] = tuple((prior / 2, reduce(Smaller, prototypes.d)) for prior in priors)
     return measures
-
-
-def _twins(
-    rules: Sequence[Sequence[Expr]], labels: Sequence[int], d: Sequence[Symbol], space: Space
-) -> tuple[tuple[int, ...], ...]:
-    """Prototypes of one label are twins. So are all, if the rule treats two of either label alike."""
-    K = len(d)
-    if len(set(labels)) == 2 and _swappable(rules, labels.index(1), labels.index(-1), d, space):
-        return (tuple(range(K)),)
-    groups = (tuple(k for k in range(K) if labels[k] == label) for label in (1, -1))
-    return tuple(group for group in groups if len(group) > 1)
-
-
-def _swappable(rules: Sequence[Sequence[Expr]], k: int, l: int, d: Sequence[Symbol], space: Space) -> bool:
-    """Whether swapping units k and l swaps f_k and f_l, by a comparison at random points."""
-    K = len(d)
-    other = [{k: l, l: k}.get(j, j) for j in range(K)]
-    swap = {d[j]: d[other[j]] for j in range(K)}
-    swap |= {space.Q[i, j]: space.Q[other[i], other[j]] for i, j in space.pairs}
-    off_diagonal = {space.Q[pair] for pair in combinations(range(K), 2)}
-    draw = random.Random(0)
-    for f in rules:
-        change = f[k].xreplace(swap) - f[l]
-        for scale in (0.03, 0.1, 0.3, 1, 3, 10) * 4 * (change != 0):
-            point = {x: draw.uniform(0.5, 1) for x in sorted(change.free_symbols, key=str)}
-            point |= {x: draw.gauss(0, scale) for x in d} | dict.fromkeys(off_diagonal, 0.1)
-            value = change.xreplace({x: sympy.Float(number) for x, number in point.items()}).evalf()
-            if not value.is_Number or not value.is_finite or abs(value) > 1e-12:
-                return False
-    return True
