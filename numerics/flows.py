@@ -14,8 +14,7 @@ from protodyn.numerics.systems import System
 
 Array = NDArray[np.float64]
 
-_NEAR = 1e-9  # scales: the linearized flow is exact to rounding this near a fixed point
-_NEUTRAL, _DECAYING = 1e-9, 1e-5  # of the fastest rate; the Jacobian is right to about 1e-10
+_NEUTRAL, _DECAYING = 1e-9, 1e-5  # of the fastest rate; the Jacobian is right to 1e-11 or better
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,14 @@ class Flow:
         return self.reduced(evaluate_at(self.system.scales, alpha, self.full(z), self.values))
 
     def jacobian(self, alpha: float, z: Array) -> Array:
-        """By central differences on the system's scales. SciPy's own fail for a coordinate near zero."""
-        step = 1e-5 * self.scales(alpha, z) + 1e-12 * np.abs(z)
-        above, below = (self.rates(alpha, z + np.diag(shift)) for shift in (step, -step))
-        return np.nan_to_num((above - below).T / (2 * step))
+        """By differences of order 4 on the system's scales. SciPy's own fail for a coordinate near zero."""
+        step = 3e-4 * self.scales(alpha, z) + 1e-12 * np.abs(z)
+        shifts = np.multiply.outer([-2, -1, 1, 2], np.diag(step)).reshape(-1, len(z))
+        rates = self.rates(alpha, z + shifts).reshape(4, len(z), len(z))
+        slopes: Array = (8 * (rates[2] - rates[1]) - (rates[3] - rates[0])).T / (12 * step)
+        return np.nan_to_num(slopes)
 
-    def at_rest(self, z: Array, waits: Array) -> Array | None:
+    def at_rest(self, z: Array, waits: Array, tolerance: float) -> Array | None:
         """The states after these times, if z is very near a stable fixed point or a stable family of them."""
         if not self.system.autonomous:
             return None
@@ -62,25 +63,32 @@ class Flow:
             return None
         # Shifted so that the neutral modes decay too, the Jacobian has an inverse.
         jacobian -= fastest * neutral
-        offset = np.linalg.solve(jacobian, self.rates(0.0, z) / scales)
-        if not (np.abs(offset) < _NEAR).all():
+        newton = scales[:, None] * (np.eye(len(z)) - neutral) @ np.linalg.inv(jacobian) / scales
+        rates = self.rates(0.0, z)
+        rest: Array | None = z - newton @ rates
+        # This near, the linearized flow is right to a thousandth of the tolerance.
+        if not (np.abs(newton @ rates) < min(max(100 * tolerance, 1e-9), 1e-6) * scales).all():
             return None
-        slip, offset = neutral @ offset, offset - neutral @ offset
-        rest = z - scales * offset
-        if neutral.any() and (
-            np.abs(slip).max() > 1e-13
-            or np.abs(neutral @ (self._precise_rates(rest) / scales)).max() * waits[-1] > 1e-14
-        ):
+        if neutral.any():
+            still = np.abs(neutral @ (rates / scales)).max() < 1e-12 * fastest
+            rest = self._on_family(z, newton, scales * tolerance / (100 * waits[-1])) if still else None
+        if rest is None:
             return None
+        offset = (z - rest) / scales
         left = [expm(jacobian * wait) @ offset if wait * decays.min() < 30 else 0 * offset for wait in waits]
         return self.full(rest + scales * np.array(left))
 
-    def _precise_rates(self, z: Array) -> Array:
-        """Along a family the rates are pure rounding in double precision, which would hide a slow drift."""
-        rates = python_function(self.system.exact_rates, "mpmath")
-        with precision_lock, mpmath.workdps(30):
-            y, values = ([mpmath.mpf(x) for x in each.tolist()] for each in (self.full(z), self.values))
-            return self.reduced(np.array([float(mpmath.re(rate)) for rate in rates(0, y, values)]))
+    def _on_family(self, z: Array, newton: Array, negligible: Array) -> Array | None:
+        """A nearby state whose rates are negligible. In doubles, rounding would hide a drift or fake one."""
+        exact, last = python_function(self.system.exact_rates, "mpmath"), np.inf
+        with precision_lock, mpmath.workdps(50):
+            z, values = z * mpmath.mpf(1), self.values * mpmath.mpf(1)
+            while True:
+                rates = self.reduced(np.array([float(mpmath.re(x)) for x in exact(0, self.full(z), values)]))
+                z, size = z - newton @ rates, (np.abs(rates) / negligible).max()
+                if not 1 < size < last / 10:
+                    return z.astype(float) if size <= 1 else None
+                last = size
 
 
 def _neutral_part(jacobian: Array) -> Array:

@@ -12,6 +12,7 @@ from protodyn.numerics.flows import Flow
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
 from protodyn.numerics.kernels import address, address_of, evaluate, evaluate_at, unrolls
 from protodyn.numerics.lanes import LANES, hoisted, widened
+from protodyn.numerics.limit_digits import precision_lock
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.starts import default_start
@@ -101,9 +102,15 @@ def run(
     for i in np.flatnonzero(report[:, STATUS] == STIFF).tolist():
         first, stops = int(report[i, WRITTEN]), job.stops[slice(*spans[i])]
         space = subspaces.get(i)
-        status, alpha, states[i], found = follow(
-            Flow(system, values[i], space), report[i, ALPHA], states[i], times[first:], list(stops), tolerance
-        )
+        with precision_lock:  # before SciPy 1.17, LSODA keeps its state in one place for all threads
+            status, alpha, states[i], found = follow(
+                Flow(system, values[i], space),
+                report[i, ALPHA],
+                states[i],
+                times[first:],
+                list(stops),
+                tolerance,
+            )
         span = slice(first, first + len(found))
         results[i, :, span] = evaluate_at(system.outputs, times[span], found, values[i]).T
         if space:

@@ -58,8 +58,10 @@ def follow(
                 if work > _MOST_STEPS + 100 * len(stops):
                     status = STIFF
                     break
-                if steps % 256 == 1 and (rest := flow.at_rest(z, times[len(states) :] - alpha)) is not None:
-                    return FINISHED, times[-1], rest[-1], np.array([*states, *rest])
+                if steps % 256 == 1:
+                    rest = flow.at_rest(z, times[len(states) :] - alpha, tolerance)
+                    if rest is not None:
+                        return FINISHED, times[-1], rest[-1], np.array([*states, *rest])
                 if steps % 256 == 0 and not slow and not solver.njev and _is_stiff(flow, alpha, z, solver):
                     slow = True
                     break
@@ -77,7 +79,7 @@ def _solver(
     """Its time runs from `origin`, so that first steps can be smaller than the rounding of alpha."""
     from scipy.integrate import BDF, LSODA
 
-    return (BDF if slow else LSODA)(
+    solver = (BDF if slow else LSODA)(
         lambda s, z: flow.rates(min(origin + s, stop), z),
         0.0,
         z,
@@ -86,6 +88,9 @@ def _solver(
         rtol=max(tolerance / 8, _FINEST),
         atol=tolerance * np.maximum(scales, 0 if z.any() else 1e-12),
     )
+    # BDF's own choice asks Newton's method for digits beyond rounding, and then shortens its steps in vain.
+    solver.newton_tol = 0.03
+    return solver
 
 
 def _is_stiff(flow: Flow, alpha: float, z: Array, solver: Any) -> bool:

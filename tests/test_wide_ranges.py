@@ -4,6 +4,8 @@ That integration is in R and Q, at 30 digits, by Richardson extrapolation of the
 are checked where they end, by a root of the same equations.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import mpmath
 import numpy as np
 import pytest
@@ -110,6 +112,19 @@ def test_a_run_that_ends_on_a_family_of_fixed_points_stays_where_it_arrived():
         :, -1
     ]
     assert [*curve.R[0].flat, *curve.Q[0][np.triu_indices(2)]] == pytest.approx(settled, abs=1e-8)
+
+
+def test_rounding_in_large_rates_does_not_push_a_run_along_its_family():
+    lfm, data = drawn(229)  # eta^2 v is near 1e6, and the slowest mode has died by alpha = 2e4
+    settled, last = lfm.curve([3e4, 1e9], **data).Q
+    assert last == pytest.approx(settled, rel=2e-9)
+
+
+def test_stiff_runs_can_share_threads():
+    lvq1, etas = derive("lvq1"), np.linspace(0.5, 2, 24)
+    with ThreadPoolExecutor(4) as threads:
+        together = lvq1.curve([1e6], eta="e*(1 + 1/(1 + alpha))", e=etas, executor=threads)
+    assert together.error[:, 0] == pytest.approx(lvq1.curve([1e3], eta=etas).error[:, 0], abs=1e-6)
 
 
 def test_a_drift_below_rounding_is_not_taken_for_rest():
