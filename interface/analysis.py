@@ -25,8 +25,6 @@ from protodyn.theory.models import Model
 if TYPE_CHECKING:
     from protodyn.dynamics import Dynamics
 
-Array = NDArray[np.float64]
-
 
 def best_linear_error(
     model: Model | str | os.PathLike[str] | None = None,
@@ -65,8 +63,8 @@ class Stopping(records.Result):
     alpha: Any
     error: Any
     interior: Any
-    R: Array
-    Q: Array
+    R: NDArray[np.float64]
+    Q: NDArray[np.float64]
 
     def columns(self) -> dict[str, Any]:
         return {"alpha": self.alpha, "error": self.error, "interior": self.interior}

@@ -180,7 +180,7 @@ def _step(chart: Chart, start: Precise, guess: Station, lead: int, power: float)
         step = inverted(matrix).dot(rates)
         before, rate, step[lead] = rate, step[lead], 0
         y, size = y + step, largest(step / scales)
-        if not size < 100 or min(y[chart.diagonal]) < 0:
+        if not size < 100 or min((y / scales)[chart.diagonal]) < -(_SOLVED**2):
             return None
         if abs(rate - before) < _SOLVED * abs(rate) and size * max(1, length**0.5) < _SOLVED:
             return Station(length, y, rate * gain)

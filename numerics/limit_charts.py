@@ -14,6 +14,7 @@ from sympy import Expr
 
 from protodyn.numerics.kernels import address
 from protodyn.numerics.limit_digits import Floats, Precise, largest, precise
+from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
@@ -141,6 +142,11 @@ class Chart:
     def precise_outputs(self, alpha: Any, y: Any, values: Any = None) -> Precise:
         """R and Q row by row, then the error and any class errors."""
         return self._run(self.system.outputs, alpha, precise(y), values)
+
+    def error(self, alpha: float, y: Floats) -> Any:
+        """The error at a state in floats, as an mpf, which cannot underflow."""
+        with mpmath.workdps(30):
+            return self.precise_outputs(alpha, y)[error_index(self.setting.process)]
 
     def precise_values(self) -> list[Any]:
         """The parameters as typed, in the working precision."""

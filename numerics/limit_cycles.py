@@ -2,17 +2,17 @@
 
 import warnings
 
-import mpmath
 import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.optimize import minimize_scalar
 
 from protodyn.numerics.limit_digits import Estimate, Floats
-from protodyn.numerics.limit_endings import Ending, error_index
+from protodyn.numerics.limit_endings import Ending
 from protodyn.numerics.limit_paths import Path
 
 _CLOSED = 1e-6  # how near a return must be, against the size of the orbit
 _ERROR_DOUBT = 1e-5
+_MOST_STEPS = 30_000
 
 
 def cycle(path: Path) -> Ending | None:
@@ -20,20 +20,17 @@ def cycle(path: Path) -> Ending | None:
     chart, start, scales = path.chart, path.y, path.chart.scales(path.y)
     normal = chart.rates(0.0, start) / scales**2
 
+    budget = iter(range(_MOST_STEPS))
+
     def crossing(_: float, y: Floats) -> float:
+        next(budget)  # here, since LSODA in Fortran prints any exception that passes through it
         return float((y - start) @ normal)
 
     crossing.direction, crossing.terminal = 1, 9  # type: ignore[attr-defined]
-    budget = iter(range(60_000))
-
-    def rates(alpha: float, y: Floats) -> Floats:
-        next(budget)
-        return chart.rates(alpha, y)
-
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             run = solve_ivp(
-                rates,
+                chart.rates,
                 (0, path.alpha),
                 start,
                 "LSODA",
@@ -52,9 +49,8 @@ def cycle(path: Path) -> Ending | None:
     periods = np.diff(returns, prepend=0)
     period = Estimate(float(periods[-1]), float(10 * np.ptp(periods) + 10 * _CLOSED * periods[-1]))
 
-    def error(alpha: float) -> float:
-        with mpmath.workdps(30):
-            return float(chart.precise_outputs(0, run.sol(alpha))[error_index(chart.setting.process)])
+    def error(alpha: float, sign: int = 1) -> float:
+        return sign * float(chart.error(0, run.sol(alpha)))
 
     times = run.t[run.t <= 1.2 * returns[0]]
     times = times[:: 1 + len(times) // 300]
@@ -62,6 +58,6 @@ def cycle(path: Path) -> Ending | None:
     for sign in (1, -1):
         i = int((sign * errors).argmin())
         bounds = times[max(i - 1, 0)], times[min(i + 1, len(times) - 1)]
-        best = minimize_scalar(lambda alpha: sign * error(alpha), bounds=bounds, options={"xatol": 1e-9})  # noqa: B023
+        best = minimize_scalar(error, bounds=bounds, args=(sign,), options={"xatol": 1e-9})
         extremes.append(Estimate(sign * min(best.fun, sign * errors[i]), _ERROR_DOUBT))
     return Ending("oscillating", path.alpha, period=period, error_range=(extremes[0], extremes[1]))

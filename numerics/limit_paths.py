@@ -12,6 +12,7 @@ from scipy.integrate import ODEintWarning, odeint
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Floats
 from protodyn.numerics.stepping import TICK
+from protodyn.theory.language import eta
 
 COARSE, FINE = 1e-10, 1e-12  # the tolerances of the two runs that confirm each other
 HORIZON = 2.0**500  # the rates of an escape are near 1/alpha, and their squares must not underflow
@@ -64,7 +65,9 @@ class Path:
         """Go some way on, and sample at those of `times` that are reached; by default, powers of two."""
         if times is None:
             doublings = 9 if self.alpha < 2.0**64 else 48
-            times = (2 * self.samples[-1].alpha if self.samples else _FIRST) * 2.0 ** np.arange(doublings)
+            times = (2 * self.samples[-1].alpha if self.samples else self._first()) * 2.0 ** np.arange(
+                doublings
+            )
             times = times[times <= self.horizon]
         wanted = times
         stop = self.stops[np.searchsorted(self.stops, self.alpha, "right") :][:1]
@@ -89,10 +92,16 @@ class Path:
         stalled = self._failures > 12 or self._crawls > 3
         if stalled and self.slack < _MOST_SLACK and self._is_slow():
             self.slack, self._failures, self._crawls, self._trouble = 3 * self.slack, 0, 0, 0.0
+            stalled = False
         if not self.ending and (self.work > _WORK or self.idle > self.patience):
             self.ending = "work"
-        elif self._failures > 12 or self._crawls > 3:
+        elif stalled:
             self.ending = "work" if self._is_slow() else "singular"
+
+    def _first(self) -> float:
+        """The first sample's time: a power of two before the noise, of order eta^2, can have run away."""
+        rate = dict(zip(self.chart.setting.symbols, self.chart.values, strict=True)).get(eta, 1)
+        return float(_FIRST / 4 ** np.floor(np.log2(np.clip(rate / 8, 1, 1e30))))
 
     def _is_slow(self) -> bool:
         """Whether the state barely changed as alpha last doubled, and has barely changed since."""

@@ -12,7 +12,7 @@ from mpmath import mpf
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Estimate, Floats, Precise, agreement, largest, precise
 from protodyn.numerics.limit_endings import Ending, error_index
-from protodyn.numerics.limit_paths import FINE, Sample
+from protodyn.numerics.limit_paths import COARSE, FINE, Sample
 from protodyn.numerics.limit_roots import (
     GUARD,
     Root,
@@ -108,6 +108,12 @@ def rest(sample: Sample, digits: int, finer: Callable[[], Sample | None]) -> End
     ending = _ending("fixed point", sample, outputs, spectrum(jacobian))
     ending = replace(ending, place=(chart.anchor, root.y.astype(float) * site.scales))
     return ending if chart.autonomous else _settled(ending, site, root, jacobian, target)
+
+
+def rough_rest(sample: Sample) -> Ending:
+    """A state at rest in floats, with no root to confirm it."""
+    outputs = sample.chart.precise_outputs(sample.alpha, sample.y)
+    return Ending("fixed point", sample.alpha, tuple(Estimate(x, COARSE * abs(x)) for x in outputs))
 
 
 def _ending(kind: str, sample: Sample, outputs: list[Estimate], eigenvalues: list[Any]) -> Ending:

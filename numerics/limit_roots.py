@@ -188,7 +188,10 @@ def spectrum(jacobian: Any, nullity: int = 0) -> list[Any]:
     if values and abs(values[0]) < abs(values[-1]) / _WELL_POSED:
         spread = log10(size) - min(log10(largest(row) or size) for row in jacobian)
         with mpmath.workdps(SLOPE_DIGITS + int(min(spread, 300))):
-            values = mpmath.eig(mpmath.matrix((jacobian / size).tolist()), left=False, right=False)
+            try:
+                values = mpmath.eig(mpmath.matrix((jacobian / size).tolist()), left=False, right=False)
+            except RuntimeError as error:  # how mpmath says that QR did not converge
+                raise np.linalg.LinAlgError from error
             values = sorted(values, key=abs)[nullity:]
     values = [value if abs(value.imag) > 1e-7 * abs(value) else value.real for value in values]
     values = [mpmath.mpc(value) * size for value in values] + [mpmath.mpc(0)] * nullity

@@ -57,7 +57,9 @@ def expansion(chart: Chart, order: int, digits: int) -> Expansion:
     knot = _at_zero(chart)
     spacing = max(_SPACING, (digits + 6) // (order + 2))
     count = order + 2 + math.ceil((digits + 4) / (spacing - 2))
-    precision = digits + order * spacing + count + 4  # differences of order k lose k times the spacing
+    precision = (
+        digits + order * spacing + count + 2 * GUARD
+    )  # differences of order k lose k times the spacing
     x, index = precise(knot.u[:-1] / knot.scales[:-1]), error_index(chart.setting.process)
     assert knot.jacobian is not None
     solver, errors = float_solver(knot.jacobian[:, :-1]), []
@@ -74,7 +76,9 @@ def expansion(chart: Chart, order: int, digits: int) -> Expansion:
             x = root.y
             errors.append(knot.chart.precise_outputs(0, x * knot.scales[:-1], knot.values(node))[index])
         best, other = interpolating(nodes, errors), interpolating(nodes[1:], errors[1:])
-        rounding = [mpf(10) ** (k * spacing + count - precision) for k in range(order + 1)]
+        # A small error of prototypes is a Gaussian's tail, and is rounded in proportion to its size.
+        size = min(1, errors[0] * 10**GUARD) if chart.setting.process.attracts else 1
+        rounding = [size * mpf(10) ** (k * spacing + count - precision) for k in range(order + 1)]
         found = [Estimate(a, 10 * abs(a - b) + c) for a, b, c in zip(best, other, rounding, strict=False)]
     for k in (k for k, each in enumerate(found) if each.digits(digits) == 0):
         raise ProtodynError(

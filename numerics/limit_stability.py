@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 import scipy.linalg
+from numpy.polynomial.polynomial import polyder, polyval
 from scipy.optimize import brentq
 
 from protodyn import ProtodynError
@@ -83,14 +84,13 @@ def _crossing(knot: Knot, direction: Floats, length: float, digits: int) -> Crit
 
 def _summit(knot: Knot, direction: Floats, middle: float, digits: int) -> Critical:
     """The largest eta of a branch that turns back and stays stable, as at the tip of a pitchfork."""
-
     offsets = _WIDE_SPACING * _straddling(4 + digits // 2)
     with mpmath.workdps(digits + 3 * GUARD):
         rates, tops = [rate for *_, rate in _nodes(knot, direction, middle + offsets, digits)], []
         for part in _PARTS:
-            polynomial = interpolating(list(precise(offsets[part])), rates[part])[::-1]
-            top = mpmath.findroot(lambda s: mpmath.polyval(polynomial, s, True)[1], (0, 1e-4), verify=False)  # noqa: B023
-            tops.append(mpmath.polyval(polynomial, top))
+            polynomial = precise(interpolating(list(precise(offsets[part])), rates[part]))
+            top = mpmath.findroot(partial(polyval, c=polyder(polynomial)), (0, 1e-4), verify=False)
+            tops.append(polyval(top, polynomial))
         return _critical(agreement(*tops), digits, "it merges with its mirror image into a symmetric one")
 
 

@@ -18,6 +18,7 @@ from protodyn.theory.process import Process
 Runs = tuple[list[Sample], list[Sample]]  # at the same times, the finer first
 
 _MOST_SAMPLES = 64
+_DORMANT = 1e-15  # an error so small that learning from it shows only once the weights are as small
 _EVEN_SAMPLES = 24  # of an exponential
 
 
@@ -120,6 +121,9 @@ def _creep(runs: Runs, collapsed: bool) -> Ending | None:
     last = runs[0][-1]
     chart, first = last.chart, error_index(last.chart.setting.process)
     alpha, sampled = _outputs(runs)
+    if collapsed and chart.autonomous and chart.setting.process.attracts and sampled[first, 0, -1] < _DORMANT:
+        note = "the weights shrink for as long as floats can tell, but mistakes so rare may yet stop that"
+        return Ending("undetermined", last.alpha, note=f"{note}; start nearer to the origin")
     outputs, size = [_limit(alpha, each) for each in sampled], max(1.0, last.length**2)
     if any(not x.doubt < 1e-5 * size for x in outputs[:first]):
         return None
@@ -165,7 +169,7 @@ def _keeps_escaping(sample: Sample) -> bool:
     X, P = frame.unpack(y)
     k = int(squares.argmax())
     with mpmath.workdps(4 * GUARD):
-        for factor in (2, 8, 64, 1024):
+        for factor in (2, 8, 64, 2**10, 2**20):
             stretch = np.where(squares > squares[k] / 4, factor, 1)
             far = frame.pack(X * stretch[:, None], P * np.outer(stretch, stretch))
             dX, dP = frame.unpack(chart.precise_rates(sample.alpha, precise(far)))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 
-import mpmath
 import numpy as np
 
 from protodyn import ProtodynError
@@ -16,8 +15,9 @@ from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_cycles import cycle
 from protodyn.numerics.limit_digits import Estimate, Floats
 from protodyn.numerics.limit_endings import Ending, error_index
+from protodyn.numerics.limit_notes import described, error_at
 from protodyn.numerics.limit_paths import COARSE, FINE, Path, Sample
-from protodyn.numerics.limit_rests import REACH, Saturated, rest
+from protodyn.numerics.limit_rests import REACH, Saturated, rest, rough_rest
 from protodyn.numerics.limit_schedules import changes_after, course
 from protodyn.numerics.limit_tails import Growth
 from protodyn.numerics.limit_trends import common, error_decay, trend, with_dependence
@@ -28,7 +28,7 @@ _MOST_ATTEMPTS = 8  # at refining
 _MOST_RESTARTS = 20
 _AGES = 1e6
 _LABOURING = 5000  # evaluations while alpha doubles
-_POWERS_END = 2.0**60  # a power law is followed no further
+_POWERS_END = 2.0**60  # a power law is followed no further in floats
 _SADDLE = (
     "only an exact symmetry of the start holds the run at this saddle, and any simulation leaves it; "
     "to leave it, give each unit its own nonzero R0 and Q0"
@@ -64,6 +64,7 @@ class _Search:
     rejected: Sample | None = None  # the last state that seemed at rest and was not
     saturated: bool = False
     far: Ending | None = None  # what following a power law in mpmath found
+    looked_from: float = 0.0
 
     @cached_property
     def path(self) -> Path:
@@ -77,9 +78,7 @@ class _Search:
                 if path.ending == "singular" or not changes_after(self.chart, self.stops, path.alpha):
                     return self._unsettled()
                 if path.ending:
-                    return Ending(
-                        "undetermined", path.alpha, note=f"{self._seen()}; the schedules were still changing"
-                    )
+                    return self._undetermined("; the schedules were still changing")
             path.advance()
         while True:
             while seen < len(path.samples):
@@ -87,10 +86,7 @@ class _Search:
                 seen += 1
                 slowing = sample.change <= before.change or sample.change < COARSE
                 if not self.refined and sample.change < 100 * COARSE:
-                    outputs = sample.chart.precise_outputs(sample.alpha, sample.y)
-                    return Ending(
-                        "fixed point", sample.alpha, tuple(Estimate(x, COARSE * abs(x)) for x in outputs)
-                    )
+                    return rough_rest(sample)
                 if self.refined and slowing and sample.change < _AT_REST and (found := self._at_rest(sample)):
                     return found
             tiring = path.slack > 1 or path.alpha >= _POWERS_END
@@ -117,14 +113,15 @@ class _Search:
         if not can_look_ahead(self.chart):
             return None
         last = self.path.samples[-1]
-        if self.far is None or self.far.growth is None:
-            self.far = far_ending(self.path.samples, self.digits)
+        if not (self.far and self.far.growth) and self.looked_from != last.alpha:
+            self.far, self.looked_from = far_ending(self.path.samples, self.digits), last.alpha
+        assert self.far is not None
         if self.far.growth:
             error = self.far.outputs[error_index(self.chart.setting.process)]
             return self.far if min(self.far.growth.rate.digits(6), error.digits(6)) == 6 else None
         if self.path.slack > 1 and self.far.alpha > _AGES * last.alpha:
             note = (
-                f"{self._error_at(last)}; the weights grow as a power of alpha until about "
+                f"{error_at(last, sum(self.earlier))}; the weights grow as a power of alpha until about "
                 f"{self.far.alpha:.0e} and then leave that law, as they do very near a threshold"
             )
             return replace(self.far, note=note)
@@ -199,16 +196,15 @@ class _Search:
         still = list(takewhile(lambda sample: sample.change < calm, reversed(path.samples[2:])))
         if still and (found := self._at_rest(min(still[::-1], key=lambda each: max(each.change, COARSE)))):
             return found
-        unknown = Ending("undetermined", now.alpha, note=self._seen())
+        unknown = self._undetermined()
         before = path.samples[-1] if path.samples else now._replace(alpha=0.0, length=0.0)
         if path.grows_as_a_power(8) and (found := self._far_ahead()):
             return found
         found = None if self._frozen() else self._trend(path)
         if found and found.growth and found.growth.law == "power" and can_look_ahead(self.chart):
             # Floats cannot tell a power law that lasts from one that holds for a time.
-            sharper = None if self.far else self._far_ahead()
-            found = sharper or (found if self.far and self.far.growth else None)
-        if found and found.kind != "divergent":
+            found = self._far_ahead() or (found if self.far and self.far.growth else None)
+        if found and found.kind == "fixed point":
             nudged = Path(self.chart, COARSE, self.stops, self.horizon, path.patience, nudged=True)
             nudged.reach(before.alpha * (16 if why == "collapse" else 1))
             found = with_dependence(found, self._trend(nudged), self.chart.setting.process)
@@ -234,28 +230,9 @@ class _Search:
             return found
         raise ProtodynError(diagnosis(now.chart.system, now.chart.values, STUCK, alpha, now.y))
 
-    def _error_at(self, sample: Sample) -> str:
-        with mpmath.workdps(30):
-            error = sample.chart.precise_outputs(sample.alpha, sample.y)[
-                error_index(self.chart.setting.process)
-            ]
-        return f"at alpha = {sum(self.earlier) + sample.alpha:.3g} the error was {mpmath.nstr(error, 6)}"
-
-    def _seen(self) -> str:
-        """What a run that established nothing looked like."""
-        path, seen = self.path, self._error_at(self.path.now)
-        if self._frozen():
-            return f"{seen}, and a unit was so far from the data that it all but stood still; start it nearer"
-        if len(path.samples) > 1:
-            before, last = path.samples[-2:]
-            seen += (
-                f"; as alpha last doubled, the state changed by {last.change:.2g} of its size and the "
-                f"longest vector went from {before.length:.6g} to {last.length:.6g}"
-            )
-        trends = np.sign(np.diff([sample.length for sample in path.samples[-7:]]))
-        if np.count_nonzero(np.diff(trends)) > 1 and path.samples[-1].change > 0.01:
-            seen += "; it was still swinging to and fro, on no closed orbit"
-        return seen + ("; the work allowed ran out" if path.ending == "work" else "")
+    def _undetermined(self, remark: str = "") -> Ending:
+        seen = described(self.path, sum(self.earlier), self._frozen())
+        return Ending("undetermined", self.path.alpha, note=seen + remark)
 
 
 def _by_a_steady_factor(samples: list[Sample]) -> bool:

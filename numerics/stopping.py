@@ -36,7 +36,9 @@ def best_stop(chart: Chart, end: float) -> Stop:
     times, outputs = _scan(point, end)
     errors = outputs[row]
     best = int(errors.argmin())
-    if at_end := errors[-1] <= errors[best] + _NOISE * min(1, 1e3 * errors[-1]):
+    # A small error of prototypes is a Gaussian's tail and keeps its digits; a network's is lost in noise.
+    noise = _NOISE * (min(1, 1e3 * errors[-1]) if point.process.attracts else 1)
+    if at_end := errors[-1] <= errors[best] + noise:
         stop = Stop(times[-1], outputs[:, -1])
     else:
         stop = Stop(times[best], outputs[:, best], best > 0)

@@ -99,6 +99,13 @@ def test_the_search_finds_the_deepest_of_many_wells():
     assert found.sides == ("", "")
 
 
+def test_a_search_does_not_linger_on_a_plateau():
+    asked = []
+    found = least(lambda x: asked.extend(x) or np.maximum(x[:, 0], 0.7), np.array([[0.0, 1]]), 16)
+    assert (found.error, found.sides) == (0.7, ("lower",))
+    assert len(asked) < 40
+
+
 def test_the_tuned_rate_is_the_one_that_calculus_gives():
     """For f = b - h, R = 1 - (1 - R0) exp(-eta alpha), and |w - B|^2 falls at the rate eta (2 - eta)."""
 
