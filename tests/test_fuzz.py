@@ -107,6 +107,20 @@ def test_a_curved_edge_is_solved_for(text, edges):
     assert derived(text, W, (1, -1)) == pytest.approx(expected, abs=1e-10)
 
 
+@pytest.mark.parametrize(
+    ("soft", "sharp"),
+    [
+        ("-a*log(sigmoid(-u/a))", "max(u, 0)"),
+        ("a*log(cosh(u/a))", "abs(u)"),
+        ("(exp(u/a) - exp(-u/a))/(exp(u/a) + exp(-u/a))", "sign(u)"),
+        ("(exp(u/a) - 1)/(exp(u/a) + 1)", "sign(u)"),
+    ],
+)
+def test_a_soft_rule_tends_to_its_sharp_one_without_overflow(soft, sharp):
+    expected = rates(sharp, W, (1, -1), CLUSTERS, {"eta": 1}, along_the_gap(W, [0]))
+    assert derived(soft, W, (1, -1), a=1e-6) == pytest.approx(expected, abs=1e-5)
+
+
 @pytest.mark.parametrize("text", ["sqrt(max(u, 0))", "sqrt(abs(u - a))", "max(a - 3*u, 0)^1.5"])
 def test_a_root_that_ends_at_a_step_is_not_lost_to_rounding(text):
     for seed in range(4):

@@ -10,8 +10,9 @@ from sympy import Expr, ImmutableMatrix, S, Symbol
 
 from protodyn import ProtodynError
 from protodyn.theory.conditions import Condition, ageing
-from protodyn.theory.functions import Smaller, without_overflow
+from protodyn.theory.functions import Smaller
 from protodyn.theory.language import formula, meaning
+from protodyn.theory.overflow import without_overflow
 from protodyn.theory.process import Process, Source, Space, as_list, plain
 from protodyn.theory.prototypes import SHOWN, Prototypes
 from protodyn.theory.syntax import Text
@@ -121,7 +122,7 @@ def _names(labels: Sequence[int]) -> tuple[str, ...]:
 
 def _relative(f: Expr, own: Symbol, d: Sequence[Symbol]) -> Expr:
     """The rule in distances less the unit's own, which leaves it as it is and keeps a softmax finite."""
-    if not any(power.has(*d) for power in f.atoms(sympy.exp, sympy.Pow)):
+    if not any(power.has(*d) for power in f.atoms(sympy.exp, sympy.cosh, sympy.Pow)):
         return f
     return without_overflow(f.xreplace({each: each - own for each in d}))
 

@@ -177,27 +177,3 @@ class GaussianIntegral(_Real):
         if self.free_symbols:
             return None
         return sympy.Integral(phi(t) * integrand, (t, lower, Larger(lower, upper)))._eval_evalf(prec)
-
-
-def without_overflow(expression: Expr) -> Expr:
-    """The same function, with exp(x)/(1 + exp(x)) and log(1 + exp(x)) in forms that hold for any x."""
-
-    def divided(product: Expr) -> Expr:
-        factors = product.args
-        exponent = sympy.Add(*(factor.args[0] for factor in factors if isinstance(factor, sympy.exp)))
-        rest = sympy.Mul(*(factor for factor in factors if not isinstance(factor, sympy.exp)))
-        for total in (f.base for f in factors if f.is_Pow and f.exp.is_negative and f.base.is_Add):
-            ratios = (sympy.cancel(exponent / rival.args[0]) for rival in total.atoms(sympy.exp))
-            if any(ratio.is_number and ratio > 0 for ratio in ratios):
-                terms = (sympy.powsimp(term * sympy.exp(-exponent)) for term in total.args)
-                return rest * total / sympy.Add(*terms)
-        return product
-
-    def softened(logarithm: Expr) -> Expr:
-        rest = logarithm.args[0] - 1
-        return softplus(rest.args[0]) if isinstance(rest, sympy.exp) else logarithm
-
-    if not expression.has(sympy.exp):
-        return expression
-    expression = expression.replace(lambda e: isinstance(e, sympy.log), softened)
-    return expression.replace(lambda e: e.is_Mul, divided)

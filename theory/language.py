@@ -14,8 +14,9 @@ import sympy
 from sympy import Expr, PrecisionExhausted, S, Symbol
 
 from protodyn import ProtodynError
-from protodyn.theory.functions import Larger, Phi, Smaller, Theta, phi, softplus, without_overflow
+from protodyn.theory.functions import Larger, Phi, Smaller, Theta, phi, softplus
 from protodyn.theory.growth import DISTANCE, FINITE, Growth, growth_of
+from protodyn.theory.overflow import without_overflow
 from protodyn.theory.syntax import Text, nearest, read
 
 MAX_EXPONENT = 64

@@ -9,8 +9,9 @@ from sympy import Expr, ImmutableMatrix, S, Symbol
 
 from protodyn import ProtodynError
 from protodyn.theory.conditions import Condition, ageing
-from protodyn.theory.functions import Theta, without_overflow
+from protodyn.theory.functions import Theta
 from protodyn.theory.language import Vocabulary, formula, meaning
+from protodyn.theory.overflow import without_overflow
 from protodyn.theory.process import Process, Source, Space, as_list, noise, plain, symbol_named
 from protodyn.theory.syntax import Text, nearest, read
 
