@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from scipy.special import log_ndtr, logsumexp, ndtr
 
 from protodyn import ProtodynError
-from protodyn.numerics.limit_digits import FLOAT_DIGITS, SMALLEST, Estimate, precision_lock
+from protodyn.numerics.limit_digits import FLOAT_DIGITS, SMALLEST, Estimate
 from protodyn.numerics.modules import python_function
+from protodyn.numerics.precision import exclusively
 from protodyn.numerics.programs import formulas_program
 from protodyn.numerics.setting import Setting
 from protodyn.theory.language import alpha
@@ -61,7 +62,7 @@ def best_linear_errors(setting: Setting) -> NDArray[Any]:
         logs = np.log(priors[:, tiny])
         logs = np.fmin(np.fmin(*logsumexp(logs + log_ndtr(z[..., tiny]), axis=1)), logs.min(axis=0))
     least = least.astype(object)
-    with precision_lock, mpmath.workdps(2 * FLOAT_DIGITS):
+    with exclusively(2 * FLOAT_DIGITS):
         for point, log in zip(tiny, logs, strict=True):
             error = mpmath.exp(log)
             least[point] = Estimate(error, error * -log * _ROUNDING).number(FLOAT_DIGITS)
@@ -81,6 +82,6 @@ def _typed_priors(setting: Setting, points: NDArray[np.bool_]) -> Any:
         return 0
     priors = [source.prior.xreplace(setting.schedules) for source in setting.process.sources]
     function = python_function(formulas_program(priors, setting.symbols), "mpmath")
-    with precision_lock, mpmath.workdps(2 * FLOAT_DIGITS):
+    with exclusively(2 * FLOAT_DIGITS):
         rows = [function(0, (), [mpmath.mpf(str(x)) for x in row]) for row in setting.values[points].tolist()]
     return np.maximum(np.array(rows, float).T, 0)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn.numerics.kernels import evaluate_at
-from protodyn.numerics.limit_digits import precision_lock
 from protodyn.numerics.modules import python_function
+from protodyn.numerics.precision import exclusively
 from protodyn.numerics.symmetry import Subspace
 from protodyn.numerics.systems import System
 
@@ -81,7 +81,7 @@ class Flow:
     def _on_family(self, z: Array, newton: Array, negligible: Array) -> Array | None:
         """A nearby state whose rates are negligible. In doubles, rounding would hide a drift or fake one."""
         exact, last = python_function(self.system.exact_rates, "mpmath"), np.inf
-        with precision_lock, mpmath.workdps(50):
+        with exclusively(50):
             z, values = z * mpmath.mpf(1), self.values * mpmath.mpf(1)
             while True:
                 rates = self.reduced(np.array([float(mpmath.re(x)) for x in exact(0, self.full(z), values)]))

@@ -18,7 +18,7 @@ from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
-from protodyn.numerics.symmetry import Subspace, subspace
+from protodyn.numerics.symmetry import Subspace, subspaces
 from protodyn.numerics.systems import System, system_of
 from protodyn.theory.language import alpha as time
 
@@ -60,7 +60,7 @@ class Chart:
 
     @cached_property
     def subspace(self) -> Subspace | None:
-        return subspace(self.system, self.setting, self.point)
+        return subspaces(self.system, self.setting, slice(self.point, self.point + 1)).get(0)
 
     @cached_property
     def start(self) -> Floats:

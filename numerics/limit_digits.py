@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import threading
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -19,9 +18,6 @@ SMALLEST = 1e-300  # a little less, and a float loses digits and then becomes ze
 
 Floats = NDArray[np.float64]
 Precise = NDArray[np.object_]  # of mpf
-
-precision_lock = threading.RLock()
-"""mpmath has one working precision for all threads, so whoever changes it holds this."""
 
 
 class Confirmed(mpf):  # type: ignore[misc]

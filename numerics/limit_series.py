@@ -22,6 +22,7 @@ from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.limit_rests import REACH
 from protodyn.numerics.limit_roots import GUARD, float_solver, precise_solver, refine
 from protodyn.numerics.limits import ending_of
+from protodyn.numerics.precision import exclusively
 from protodyn.numerics.setting import Setting, settle
 from protodyn.theory.language import eta
 from protodyn.theory.process import Process
@@ -52,6 +53,7 @@ def series_setting(process: Process, arguments: dict[str, object]) -> Setting:
     return setting
 
 
+@exclusively()
 def expansion(chart: Chart, order: int, digits: int) -> Expansion:
     """The series at one point of a `series_setting`."""
     knot = _at_zero(chart)

@@ -16,6 +16,7 @@ from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Estimate, Floats, Precise, agreement, precise
 from protodyn.numerics.limit_rests import REACH
 from protodyn.numerics.limit_roots import GUARD, Root, float_solver, precise_jacobian, refine
+from protodyn.numerics.precision import exclusively
 from protodyn.numerics.setting import Setting
 
 MAX_RATE_DIGITS = 20  # an eigenvalue from two eigenvectors in floats is right to about 25
@@ -37,6 +38,7 @@ def require_variable_rate(setting: Setting) -> None:
         raise ProtodynError("a critical rate needs constant parameters, and eta as a number to start from")
 
 
+@exclusively()
 def critical(chart: Chart, digits: int) -> Critical:
     """Raise eta from a stable fixed point until an eigenvalue's real part passes through zero."""
     last = first_knot(chart, "lose its stability", stable=True)

@@ -7,13 +7,11 @@ from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
-import mpmath
 import numpy as np
 
 from protodyn import ProtodynError
 from protodyn.numerics.failures import require_no_tie
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import precision_lock
 from protodyn.numerics.parallel import cores, map_tasks
 from protodyn.numerics.setting import Setting
 
@@ -55,7 +53,7 @@ def _some_points(work: Callable[[Chart], Result], setting: Setting, points: rang
     results: list[Result | str] = []
     for point in points:
         try:
-            with precision_lock, mpmath.workdps(15), np.errstate(all="ignore"):
+            with np.errstate(all="ignore"):
                 results.append(work(Chart(setting, point)))
         except ProtodynError as error:
             results.append(str(error))

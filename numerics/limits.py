@@ -21,6 +21,7 @@ from protodyn.numerics.limit_rests import REACH, Saturated, rest, rough_rest
 from protodyn.numerics.limit_schedules import changes_after, course
 from protodyn.numerics.limit_tails import Growth
 from protodyn.numerics.limit_trends import common, error_decay, trend, with_dependence
+from protodyn.numerics.precision import exclusively
 
 FEWEST_DIGITS = 3  # of an error that is worth comparing with another
 _AT_REST = 1e-6  # a change this small while alpha doubles
@@ -35,12 +36,14 @@ _SADDLE = (
 )
 
 
+@exclusively()
 def ending_of(chart: Chart, digits: int) -> Ending:
     """The end of one point's run."""
     ending = _Search(chart, digits, *course(chart)).ending()
     return replace(ending, note=_SADDLE) if ending.stable is False else ending
 
 
+@exclusively()
 def final_error(chart: Chart, refined: bool = True) -> float:
     """The error's limit as a float that is never zero by underflow. Unless `refined`, no root confirms it."""
     ending = _Search(chart, 12, *course(chart), refined=refined).ending()

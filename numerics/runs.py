@@ -12,12 +12,12 @@ from protodyn.numerics.flows import Flow
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
 from protodyn.numerics.kernels import address, address_of, evaluate, evaluate_at, unrolls
 from protodyn.numerics.lanes import LANES, hoisted, widened
-from protodyn.numerics.limit_digits import precision_lock
+from protodyn.numerics.precision import exclusively
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.starts import default_start
 from protodyn.numerics.stiff import follow
-from protodyn.numerics.symmetry import subspace
+from protodyn.numerics.symmetry import subspaces
 from protodyn.numerics.systems import System
 
 Array = NDArray[np.float64]
@@ -82,18 +82,15 @@ def run(
     report = np.empty((len(values), REPORT))
     done = Pass(results, report, states)
 
-    subspaces = {}
-    if setting.process.twins and not setting.default_start:
-        indices = np.arange(len(setting.values))[points]
-        subspaces = {i: kept for i, p in enumerate(indices) if (kept := subspace(system, setting, p))}
-    if len(subspaces) < len(values):
-        starts = states[list(subspaces)] if subspaces else None
+    symmetric = {} if setting.default_start else subspaces(system, setting, points)
+    if len(symmetric) < len(values):
+        starts = states[list(symmetric)] if symmetric else None
         integrate, constants = compiled(system, lanes)
         given = evaluate(constants, np.insert(values, 0, 0.0, axis=1)) if constants else values
         integrate(states, given, times, job.stops, spans, tolerance, results, report)
-        if subspaces:
-            states[list(subspaces)] = starts
-    for i in subspaces:
+        if symmetric:
+            states[list(symmetric)] = starts
+    for i in symmetric:
         results[i], report[i] = np.nan, 0
         report[i, STATUS] = STIFF
     if not report[:, STATUS].any():
@@ -101,8 +98,8 @@ def run(
 
     for i in np.flatnonzero(report[:, STATUS] == STIFF).tolist():
         first, stops = int(report[i, WRITTEN]), job.stops[slice(*spans[i])]
-        space = subspaces.get(i)
-        with precision_lock:  # before SciPy 1.17, LSODA keeps its state in one place for all threads
+        space = symmetric.get(i)
+        with exclusively():
             status, alpha, states[i], found = follow(
                 Flow(system, values[i], space),
                 report[i, ALPHA],

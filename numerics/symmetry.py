@@ -1,12 +1,14 @@
 """Keep a symmetric start exactly symmetric, so that rounding does not choose which twin goes where."""
 
-from itertools import combinations
+from collections import defaultdict
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from protodyn.numerics.frames import Frame
 from protodyn.numerics.kernels import evaluate_at
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.systems import System
@@ -23,22 +25,31 @@ class Subspace(NamedTuple):
     copies: NDArray[np.intp]  # for each entry of R and of Q, the first entry that must equal it
 
 
-def subspace(system: System, setting: Setting, point: int) -> Subspace | None:
-    """Where this point's run must stay, if swapping twins or reference vectors leaves its start as it is."""
-    process, frame = system.process, system.frame
+def subspaces(system: System, setting: Setting, points: slice | NDArray[np.intp]) -> dict[int, Subspace]:
+    """Where runs must stay, for those of these points whose start survives a swap of twins or of B_m."""
+    process, values = system.process, setting.values[points]
     if not process.twins:
-        return None
+        return {}
     K, M = process.K, process.M
-    R0, Q0, T = setting.R0[point], setting.Q0[point], setting.T[point]
-    twins = [_swapped(K, *pair) for group in process.twins for pair in combinations(group, 2)]
-    units = [u for u in (np.arange(K), *twins) if (Q0[u][:, u] == Q0).all()]
-    references = [np.arange(M), *(_swapped(M, *pair) for pair in combinations(range(M), 2))]
-    references = [m for m in references if (T[m][:, m] == T).all()]
-    swaps = [(u, m) for u in units for m in references if (R0[u][:, m] == R0).all()][1:]
-    swaps = [s for s in swaps if s[1] is references[0] or _respects(system, setting.values[point], s)]
-    if not swaps:
-        return None
+    R0, Q0, T = setting.R0[points], setting.Q0[points], setting.T[points]
 
+    def kept(matrices: Array, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.bool_]:
+        return np.asarray((matrices[:, rows][:, :, columns] == matrices).all(axis=(1, 2)))
+
+    twins = [_swapped(K, *pair) for group in process.twins for pair in combinations(group, 2)]
+    pairs = [_swapped(M, *pair) for pair in combinations(range(M), 2)]
+    units = [(u, fits) for u in (np.arange(K), *twins) if (fits := kept(Q0, u, u)).any()]
+    references = [(m, fits) for m in (np.arange(M), *pairs) if (fits := kept(T, m, m)).any()]
+    swaps: dict[int, list[Swap]] = defaultdict(list)
+    for (u, keeps_Q), (m, keeps_T) in list(product(units, references))[1:]:
+        for i in np.flatnonzero(keeps_Q & keeps_T & kept(R0, u, m)).tolist():
+            if m is references[0][0] or _respects(system, values[i], (u, m)):
+                swaps[i].append((u, m))
+    return {i: _fixed_by(system.frame, each) for i, each in swaps.items()}
+
+
+def _fixed_by(frame: Frame, swaps: list[Swap]) -> Subspace:
+    K, M = frame.process.K, frame.process.M
     R, Q = np.arange(K * M).reshape(K, M), K * M + np.arange(K * K).reshape(K, K)
     R, Q = R, np.minimum(Q, Q.T)
     for _ in range(2 * (K + M)):

@@ -77,3 +77,12 @@ def test_what_is_not_an_executor_or_a_count_of_threads_is_refused(monkeypatch):
     monkeypatch.setenv("PROTODYN_THREADS", "0")
     with pytest.raises(ProtodynError, match="PROTODYN_THREADS"):
         cores()
+
+
+def test_tuning_does_not_wait_for_ever_on_threads_whose_curves_are_stiff():
+    script = (
+        "from protodyn import derive\n"
+        "print(derive('lvq1').tune(1e6, over={'p_plus': (0.6, 0.8)}, eta=1, lam=1.2).error)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=200)
+    assert float(done.stdout) == pytest.approx(0.150862564772, abs=1e-8)
