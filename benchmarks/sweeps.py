@@ -1,7 +1,8 @@
 """A 2,000-point sweep against heyoka's batch mode, on one thread and at equal error.
 
 Both give the seven order parameters at 201 times; protodyn also computes the errors, and heyoka is spared
-them. heyoka gets the loosest tolerance at which it is as accurate as protodyn, and its best batch size.
+them. heyoka's error falls in steps as its order rises, so its time is interpolated to protodyn's error from
+the tolerances on either side, each at its best batch size.
 """
 
 import os
@@ -57,8 +58,19 @@ def error(found, truth):
     return np.max(np.abs(found - truth) / np.maximum(1, np.abs(truth)))
 
 
+def bracket(dynamics, fixed, truth, target):
+    """heyoka's (tolerance, error) just within the target error, and just outside it."""
+    outside = None
+    for tolerance in 10.0 ** np.arange(-6, -14, -0.5):
+        tried = tolerance, error(flat(taylor_sweep(dynamics, fixed, tolerance, 8)()), truth)
+        if tried[1] <= target:
+            return tried, outside or tried
+        outside = tried
+    raise RuntimeError("heyoka does not reach this error")
+
+
 def main():
-    heading("rule", "protodyn", "its error", "heyoka", "its error", "ratio", "protodyn, all cores")
+    heading("rule", "error", "protodyn", "heyoka", "ratio", "protodyn, all cores")
     for rule, own in RULES.items():
         dynamics, fixed = derive(rule), {"lam": 1.2} | own
 
@@ -67,24 +79,12 @@ def main():
             return dynamics.curve(200, eta=ETAS, p_plus=PRIORS, **fixed)
 
         truth, curve = flat(taylor_sweep(dynamics, fixed, 1e-15, 8)()), ours()
-        found = np.stack(list(curve.columns().values())[:7], axis=-1).reshape(truth.shape)
-        mine = error(found, truth)
-        for tolerance in 10.0 ** np.arange(-6, -14, -0.5):
-            peer = taylor_sweep(dynamics, fixed, tolerance, 8)
-            if (theirs := error(flat(peer()), truth)) <= mine:
-                break
-        peers = [peer, *(taylor_sweep(dynamics, fixed, tolerance, batch) for batch in (4, 16))]
+        mine = error(np.stack(list(curve.columns().values())[:7], axis=-1).reshape(truth.shape), truth)
+        tolerances, errors = zip(*bracket(dynamics, fixed, truth, mine), strict=True)
+        peers = [taylor_sweep(dynamics, fixed, each, batch) for each in tolerances for batch in (4, 8, 16)]
         one, every, *others = side_by_side(ours, lambda: ours(""), *peers)
-        ratio = f"{min(others) / one:.1f}x"
-        row(
-            f"`{rule}`",
-            duration(one),
-            f"{mine:.0e}",
-            duration(min(others)),
-            f"{theirs:.0e}",
-            ratio,
-            duration(every),
-        )
+        peer = np.interp(np.log(mine), np.log(errors), np.reshape(others, (2, -1)).min(axis=1))
+        row(f"`{rule}`", f"{mine:.0e}", duration(one), duration(peer), f"{peer / one:.2f}x", duration(every))
 
 
 if __name__ == "__main__":
