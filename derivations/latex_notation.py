@@ -93,15 +93,9 @@ class Notation:
         if factor.is_number:
             return -2 if factor.is_Rational else -1
         if base.is_Symbol:
-            return (
-                0
-                if base == eta
-                else 1
-                if base in self.parameters
-                else 3
-                if base in self.state or "mathrm" in base.name
-                else 2
-            )
+            if base in self.parameters:
+                return 0 if base == eta else 1
+            return 3 if base in self.state or "mathrm" in base.name else 2
         return 5 if base.is_Add else 6 if base.func.__name__ in ("GaussianIntegral", "Over") else 4
 
     def factors(self, product: Expr) -> tuple[list[Expr], list[Expr]]:

@@ -181,9 +181,8 @@ def _by_sign(scale: Expr, constant: Expr, unit: Callable[[Expr], Expr], step: Ca
     """Theta(scale x + constant), where unit(c) is x + c."""
     vanishes, sign = _vanishing(scale)
     edge = unit(constant / (scale + vanishes))
-    return sum(Theta(s * sign) * step(s * edge) for s in (1, -1) if Theta(s * sign) != 0) + vanishes * Theta(
-        constant
-    )
+    sloping = sum(Theta(s * sign) * step(s * edge) for s in (1, -1) if Theta(s * sign) != 0)
+    return sloping + vanishes * Theta(constant)
 
 
 def _above(function: Expr, level: Expr, step: Callable[[Expr], Expr]) -> Expr | None:

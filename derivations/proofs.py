@@ -23,7 +23,6 @@ _EQUATIONS = {  # of the averages, and of the ODEs
     "lfm": ("33", "24"),
     "lfm-w": ("33", "25"),
 }
-_process = cache(bind)
 
 
 class Claim(NamedTuple):
@@ -42,7 +41,7 @@ def claims(paper: Paper) -> list[Claim]:
             ),
             Claim(
                 f"{rule}: the derived ODEs are Eq. {odes} with those averages",
-                lambda rule=rule: _same(derivation(_process(rule)).equations, paper.odes[rule]),  # type: ignore[misc]
+                lambda rule=rule: _same(derivation(bind(rule)).equations, paper.odes[rule]),  # type: ignore[misc]
             ),
         ]
     for number, formulas, given in (
@@ -65,7 +64,7 @@ def claims(paper: Paper) -> list[Claim]:
 
 
 def _error() -> Expr:
-    return measure(_process("lvq+-"))
+    return measure(bind("lvq+-"))
 
 
 def _vanish(differences: Iterable[Expr]) -> bool:
@@ -94,7 +93,7 @@ def _same(ours: Formulas, theirs: Formulas) -> bool:
 
 def _averages(paper: Paper, rule: str) -> bool:
     """The engine gives <f> and <grad f>, and <x f> = mean <f> + C <grad f>."""
-    derived = derivation(_process(rule))
+    derived = derivation(bind(rule))
     values = values_of(derived.uses)
     differences = []
     for k, source in zip(LABELS, derived.sources, strict=True):
@@ -106,7 +105,7 @@ def _averages(paper: Paper, rule: str) -> bool:
 
 
 def _solves(formulas: Formulas, given: Formulas) -> bool:
-    rates = derivation(_process("lvq+-")).equations.items()
+    rates = derivation(bind("lvq+-")).equations.items()
     return _vanish(formulas[x].diff(alpha) - rate.xreplace(given).xreplace(formulas) for x, rate in rates)
 
 
@@ -115,7 +114,7 @@ def _starts_at_origin(formulas: Formulas) -> bool:
 
 
 def _is_found(formulas: Formulas, given: Formulas) -> bool:
-    return _same(solve(_process("lvq+-"), {str(x): value for x, value in given.items()}).formulas, formulas)
+    return _same(solve(bind("lvq+-"), {str(x): value for x, value in given.items()}).formulas, formulas)
 
 
 def _joins(paper: Paper) -> bool:

@@ -1,29 +1,27 @@
 """The best that can be had: of any plane, of a rule stopped in time, and of a rule with tuned parameters."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError, records
+from protodyn.numerics.arguments import merged
 from protodyn.numerics.best_linear import best_linear_errors
 from protodyn.numerics.limit_endings import error_index, output_names
 from protodyn.numerics.limit_sweeps import each_point
 from protodyn.numerics.setting import Setting, output_times, settle
 from protodyn.numerics.stopping import Stop, best_stop
 from protodyn.numerics.tuning import MAX_TUNED, Optimum, best_values
-from protodyn.theory.models import Model
-
-if TYPE_CHECKING:
-    from protodyn.dynamics import Dynamics
+from protodyn.theory.clusters import Clusters
+from protodyn.theory.models import Model, bind, read_model
+from protodyn.theory.process import Process
 
 
 def best_linear_error(
@@ -33,20 +31,16 @@ def best_linear_error(
     **values: Any,
 ) -> Any:
     """The least error of any plane between two clusters, by default the paper's. Arrays broadcast."""
-    setting = cluster_setting(model, parameters, values)
+    setting = cluster_setting(model, merged(parameters, values))
     return _shaped(best_linear_errors(setting), setting)
 
 
-def cluster_setting(model: Any, parameters: Mapping[str, Any] | None, values: dict[str, Any]) -> Setting:
+def cluster_setting(model: Any, values: Mapping[str, Any]) -> Setting:
     """The model's parameters, checked as for any rule. The rule here is one that has none of its own."""
-    from protodyn.dynamics import Dynamics
-    from protodyn.theory.clusters import Clusters
-    from protodyn.theory.models import bind, read_model
-
     model = read_model(model) if isinstance(model, str | os.PathLike) else model or Clusters()
     if not isinstance(model, Clusters):
         raise ProtodynError("the best linear error is for a model of clusters; give Clusters(...) or none")
-    return Dynamics(bind("S*sigma", model))._settle(parameters, values)
+    return settle(bind("S*sigma", model), values)
 
 
 @dataclass(eq=False, repr=False)
@@ -106,8 +100,8 @@ class Tuning(records.Result):
         return f"least error {self.error:.8g} at {best}{''.join(bounds)}"
 
 
-def early_stopping(dynamics: Dynamics, setting: Setting, alpha: float) -> Stopping:
-    process = dynamics.process
+def early_stopping(setting: Setting, alpha: float) -> Stopping:
+    process = setting.process
     found = each_point(partial(best_stop, end=_end_time(alpha)), setting, None, "early stopping")
     failed = Stop(math.nan, np.full(len(output_names(process)), np.nan))
     stops, failures = records.separated(setting, found, failed)
@@ -124,13 +118,13 @@ def early_stopping(dynamics: Dynamics, setting: Setting, alpha: float) -> Stoppi
     )
 
 
-def tune(dynamics: Dynamics, given: Mapping[str, Any], alpha: float, over: Any) -> Tuning:
+def tune(process: Process, given: Mapping[str, Any], alpha: float, over: Any) -> Tuning:
     end, bounds = _end_time(alpha), _bounds(over)
     for name in bounds.keys() & given.keys():
         raise ProtodynError(f"{name} is both tuned and given a value; drop one")
     # The lower bounds go last, so that the setting that is kept has them.
     for side in (1, 0):
-        setting = settle(dynamics.process, {**given, **{name: pair[side] for name, pair in bounds.items()}})
+        setting = settle(process, {**given, **{name: pair[side] for name, pair in bounds.items()}})
     found = each_point(partial(best_values, end=end, bounds=bounds), setting, None, "tuning")
     failed = Optimum(np.full(len(bounds), np.nan), math.nan, ("",) * len(bounds))
     optima, failures = records.separated(setting, found, failed)

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from protodyn import ProtodynError, records
 from protodyn.files import PICTURE_SUFFIXES
+from protodyn.numerics import Floats
 from protodyn.numerics.setting import Setting
-
-Array = NDArray[np.float64]
 
 
 @dataclass(eq=False, repr=False)
@@ -25,11 +24,11 @@ class Curve(records.Result):
 
     record_kind = "curve"
     setting: Setting
-    alpha: Array  # (time,)
-    R: Array  # (..., time, K, M)
-    Q: Array  # (..., time, K, K)
-    error: Array  # (..., time)
-    class_errors: Array | None  # (..., time, 2), for prototypes
+    alpha: Floats  # (time,)
+    R: Floats  # (..., time, K, M)
+    Q: Floats  # (..., time, K, K)
+    error: Floats  # (..., time)
+    class_errors: Floats | None  # (..., time, 2), for prototypes
     failures: Mapping[tuple[int, ...], str] = field(default_factory=dict)  # why, by index in the sweep
 
     @property
@@ -41,13 +40,13 @@ class Curve(records.Result):
         return marked
 
     @cached_property
-    def quantization_error(self) -> Array:
+    def quantization_error(self) -> Floats:
         """Half the mean squared distance to the nearest prototype, less the constant <|xi|^2>/2."""
         from protodyn.numerics.measures import measure
 
         return measure(self.setting, "quantization_error", self.alpha, self.R, self.Q)
 
-    def columns(self) -> dict[str, Array]:
+    def columns(self) -> dict[str, Floats]:
         """The order parameters and errors by name, each with the axes of `error`."""
         space = self.setting.process.space
         columns = {str(space.R[i]): self.R[..., *i] for i in np.ndindex(space.R.shape)}
@@ -90,7 +89,7 @@ class Curve(records.Result):
 
 
 def curve_of(
-    setting: Setting, times: Array, tolerance: float = 1e-8, executor: Executor | None = None
+    setting: Setting, times: Floats, tolerance: float = 1e-8, executor: Executor | None = None
 ) -> Curve:
     from protodyn.numerics.curves import solve
 

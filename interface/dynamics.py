@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from sympy import Expr, Symbol
 
-from protodyn import ProtodynError
 from protodyn.curves import Curve, curve_of
 from protodyn.derivations import latex
 from protodyn.derivations.odes import MAX_PROTOTYPES, derivation, measure
+from protodyn.numerics.arguments import merged
 from protodyn.numerics.lambdified import right_hand_side
 from protodyn.numerics.setting import Setting, output_times, settle
 from protodyn.numerics.standalone import module_source
@@ -40,7 +40,7 @@ def derive(rule: str | Model | None = None, model: Model | str | os.PathLike[str
     """
     process = bind(rule, model)
     if not process.attracts or process.K <= MAX_PROTOTYPES:  # a larger system can still be simulated
-        derivation(process)
+        process = derivation(process).process  # an equal one may be known, and is quicker to look up
     return Dynamics(process)
 
 
@@ -137,7 +137,7 @@ class Dynamics:
         from protodyn.numerics.simulation import plan_for
         from protodyn.simulations import Simulation
 
-        given, small = _merged(parameters, values), self.process.small_rate
+        given, small = merged(parameters, values), self.process.small_rate
         plan = plan_for(dim, runs, seed, method, small, given.pop("eta", None) if small else None)
         return Simulation(settle(self.process, given), output_times(alpha), plan, executor)
 
@@ -166,7 +166,7 @@ class Dynamics:
         """The error at the fixed point in powers of eta: a list of the coefficients of eta^0 to eta^order."""
         from protodyn.expansions import series_of
 
-        return series_of(self.process, _merged(parameters, values), order, digits, executor)
+        return series_of(self.process, merged(parameters, values), order, digits, executor)
 
     def critical_rate(
         self,
@@ -188,7 +188,7 @@ class Dynamics:
         """
         from protodyn.derivations.exact import solve
 
-        return solve(self.process, _merged(parameters, values))
+        return solve(self.process, merged(parameters, values))
 
     def early_stopping(
         self, alpha: float = math.inf, *, parameters: Mapping[str, Any] | None = None, **values: Any
@@ -196,7 +196,7 @@ class Dynamics:
         """The time, up to `alpha`, at which the error is least, and that error."""
         from protodyn.analysis import early_stopping
 
-        return early_stopping(self, self._settle(parameters, values), alpha)
+        return early_stopping(self._settle(parameters, values), alpha)
 
     def tune(
         self,
@@ -209,10 +209,10 @@ class Dynamics:
         """The values within the ranges `over` that give the least error at `alpha`, or in the limit."""
         from protodyn.analysis import tune
 
-        return tune(self, _merged(parameters, values), alpha, over)
+        return tune(self.process, merged(parameters, values), alpha, over)
 
     def _settle(self, parameters: Mapping[str, Any] | None, values: dict[str, Any]) -> Setting:
-        return settle(self.process, _merged(parameters, values))
+        return settle(self.process, merged(parameters, values))
 
     @cached_property
     def _small_rate(self) -> Dynamics:
@@ -227,13 +227,3 @@ class Dynamics:
 
     def _repr_latex_(self) -> str:
         return latex.notebook(self.process)
-
-
-def _merged(parameters: Mapping[str, Any] | None, values: dict[str, Any]) -> dict[str, Any]:
-    if parameters is not None:
-        if not isinstance(parameters, Mapping):
-            raise ProtodynError('parameters must map names to values, as in {"eta": 1}')
-        for name in values.keys() & set(map(str, parameters)):
-            raise ProtodynError(f"{name} is given twice, as a keyword and in parameters; drop one")
-        values = values | {str(name): value for name, value in parameters.items()}
-    return values

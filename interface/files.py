@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +10,16 @@ from tempfile import TemporaryDirectory
 from protodyn import ProtodynError
 
 PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def require_writable(path: Path, suffixes: Sequence[str]) -> None:
+    """Refuse before the work, not after it."""
+    if path.suffix.lower() not in suffixes:
+        raise ProtodynError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise ProtodynError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise ProtodynError(f"cannot write {path}: it is a folder; give a file's name")
 
 
 @contextmanager

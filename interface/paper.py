@@ -3,8 +3,8 @@
 Each function draws the two panels of a figure, and returns their data as named tables.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, partial
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from protodyn import Dynamics, best_linear_error, derive, plot, records
+from protodyn import best_linear_error, derive, plot, records
 from protodyn.numerics.parallel import map_tasks
 from protodyn.style import COLOURS, legend, save_picture
 
@@ -27,8 +27,6 @@ STARTS: dict[str, dict[str, Any]] = {
     "b": {"R0": [[0, 0.5], [0, 0.7]], "Q0": [[1.8, 0], [0, 2.9]]},
 }
 _FINAL = r"final error $\epsilon_g$"
-
-rule: Callable[[str], Dynamics] = cache(derive)
 
 
 def figure_1(left: Axes, right: Axes) -> Tables:
@@ -54,18 +52,18 @@ def figure_1(left: Axes, right: Axes) -> Tables:
 def figure_2(left: Axes, right: Axes) -> Tables:
     """LVQ1: order parameters, and self-averaging."""
     data: dict[str, Any] = {"lam": 2, "v_plus": 4, "v_minus": 9, "p_plus": 0.8, "eta": 1}
-    curve = rule("lvq1").curve(np.linspace(0, 50, 501), **data)
-    runs = rule("lvq1").simulate(50, dim=100, runs=100, seed=SEED, **data)
+    curve = derive("lvq1").curve(np.linspace(0, 50, 501), **data)
+    runs = derive("lvq1").simulate(50, dim=100, runs=100, seed=SEED, **data)
     plot(curve, runs, ax=left, show="overlaps")
 
     dims = 2 ** np.arange(3, 9)
     R = np.array(
-        [rule("lvq1").simulate([10], dim=int(N), runs=4000, seed=SEED, **data).R[:, 0, 0, 0] for N in dims]
+        [derive("lvq1").simulate([10], dim=int(N), runs=4000, seed=SEED, **data).R[:, 0, 0, 0] for N in dims]
     )
     mean, variance, theory = (
         R.mean(axis=1),
         R.var(axis=1, ddof=1),
-        rule("lvq1").curve([10], **data).R[0, 0, 0],
+        derive("lvq1").curve([10], **data).R[0, 0, 0],
     )
     error = np.sqrt(variance / R.shape[1])
     right.errorbar(1 / dims, mean, error, fmt="o", color=COLOURS[0], markersize=4, label="mean of 4,000 runs")
@@ -88,7 +86,7 @@ def figure_2(left: Axes, right: Axes) -> Tables:
 
 def figure_3(left: Axes, right: Axes) -> Tables:
     """LVQ1: learning curves, and paths for small rates."""
-    lvq1 = rule("lvq1")
+    lvq1 = derive("lvq1")
     curves = lvq1.curve(np.linspace(0, 200, 801), eta=[0.2, 1, 2], **PATH_DATA)
     slow = lvq1.small_rate().curve(np.linspace(0, 50, 1001), **PATH_DATA)
     plot(curves, ax=left).set_ylim(0.14, 0.3)
@@ -109,7 +107,7 @@ def figure_4(left: Axes, right: Axes) -> Tables:
         errors = {
             "best linear": best_linear_error(**data),
             "LVQ1": _slow_lvq1(data),
-            "LVQ+/- stopped": rule("lvq+-").small_rate().early_stopping(Q0=0, **data).error,
+            "LVQ+/- stopped": derive("lvq+-").small_rate().early_stopping(Q0=0, **data).error,
             "LFM": _final("lfm", **data),
         }
         tables[side] = _against(ax, "p_plus", PRIORS, errors)
@@ -120,12 +118,12 @@ def figure_4(left: Axes, right: Axes) -> Tables:
 def figure_5(left: Axes, right: Axes) -> Tables:
     """LVQ+/-: divergence, and the minimum of the error."""
     data: dict[str, Any] = {"lam": 1, "p_plus": 0.8, "Q0": 0}
-    runs = rule("lvq+-").simulate(10, dim=100, runs=100, seed=SEED, eta=0.5, **data)
+    runs = derive("lvq+-").simulate(10, dim=100, runs=100, seed=SEED, eta=0.5, **data)
     curve = runs.theory()
     plot(curve, runs, ax=left, show="overlaps").set_ylim(-12, 12)
     times = np.linspace(0, 7, 701)[1:]  # at 0 the prototypes coincide
-    curves = rule("lvq+-").curve(times, eta=[0.5, 1, 2], **data)
-    slow = rule("lvq+-").small_rate().curve(times, **data)
+    curves = derive("lvq+-").curve(times, eta=[0.5, 1, 2], **data)
+    slow = derive("lvq+-").small_rate().curve(times, **data)
     plot(curves, ax=right).set_ylim(0.17, 0.26)
     _inset(right, slow, (0.17, 0.26))
     right.legend(frameon=False, fontsize="small", loc="lower right")
@@ -139,7 +137,7 @@ def figure_5(left: Axes, right: Axes) -> Tables:
 
 def figure_6(left: Axes, right: Axes) -> Tables:
     """LVQ+/- with early stopping, from two starts."""
-    slow, tables = rule("lvq+-").small_rate(), {}
+    slow, tables = derive("lvq+-").small_rate(), {}
     paths = [slow.curve(4, **start, **PATH_DATA) for start in STARTS.values()]
     errors = {"best linear": best_linear_error(lam=1, p_plus=PRIORS)}
     for (name, start), path in zip(STARTS.items(), paths, strict=True):
@@ -161,9 +159,9 @@ def figure_6(left: Axes, right: Axes) -> Tables:
 def figure_7(left: Axes, right: Axes) -> Tables:
     """LFM: paths, and learning curves with the parameters that match the paper's plot, not its caption."""
     times = np.linspace(0, 200, 2001)
-    a, b = (rule("lfm").curve(times, eta=1, **start, **PATH_DATA) for start in ({}, STARTS["b"]))
+    a, b = (derive("lfm").curve(times, eta=1, **start, **PATH_DATA) for start in ({}, STARTS["b"]))
     plot(a, b, ax=left, show="paths", label=["start (a)", "start (b)"])
-    curves = rule("lfm").curve(times, eta=[0.5, 1, 2], **PATH_DATA, Q0=1e-4)
+    curves = derive("lfm").curve(times, eta=[0.5, 1, 2], **PATH_DATA, Q0=1e-4)
     plot(curves, ax=right).set_ylim(0.19, 0.26)
     return {"left_a": a.table(), "left_b": b.table(), "right": curves.table()}
 
@@ -175,7 +173,7 @@ def figure_8(left: Axes, right: Axes) -> Tables:
         "delta = infinity": _final("lfm", p_plus=PRIORS),
     }
     errors |= {f"delta = {delta}": _final("lfm-w", delta=delta, p_plus=PRIORS) for delta in (6, 5)}
-    errors["delta = 0.25, alpha = 4000"] = rule("lfm-w").curve([4000], delta=0.25, p_plus=PRIORS).error[:, 0]
+    errors["delta = 0.25, alpha = 4000"] = _late(delta=0.25, p_plus=PRIORS)
     # Up to delta = 4 eta v a limit is the end of a slow power law, which is costly: so, few points.
     priors = np.array([0.15, 0.35, 0.65, 0.85])
     narrow = {"delta = 0.25, limit": _final("lfm-w", delta=0.25, p_plus=priors)}
@@ -187,7 +185,7 @@ def figure_8(left: Axes, right: Axes) -> Tables:
         data: dict[str, Any] = {"p_plus": 0.6, "lam": lam, "v_plus": v, "v_minus": v}
         some, name = np.array([0.25, 2 * v, 4 * v, *windows[windows > 4 * v]]), f"lam = {lam}, v = {v}"
         limit = {f"{name}, limit": _final("lfm-w", delta=some, **data)}
-        finite = {f"{name}, alpha = 4000": rule("lfm-w").curve([4000], delta=windows, **data).error[:, 0]}
+        finite = {f"{name}, alpha = 4000": _late(delta=windows, **data)}
         tables[f"right_v{v}_limit"] = _against(right, "delta", some, limit, colour=colour)
         tables[f"right_v{v}_alpha4000"] = _against(right, "delta", windows, finite, colour=colour)
     return tables
@@ -212,22 +210,26 @@ def write_figure(number: int, folder: Path, suffix: str = "png") -> Path:
     for ax in (left, right):
         ax.spines[["top", "right"]].set_visible(False)
     for panel, table in FIGURES[number](left, right).items():
-        records.save(folder / f"figure{number}_{panel}.csv", table.copy, dict)
+        records.save_table(folder / f"figure{number}_{panel}.csv", table)
     save_picture(left, path := folder / f"figure{number}.{suffix}")
     return path
 
 
 def _final(name: str, **data: Any) -> Any:
-    return rule(name).limit(digits=DIGITS, eta=1, **data).error
+    return derive(name).limit(digits=DIGITS, eta=1, **data).error
+
+
+def _late(**data: Any) -> Any:
+    return derive("lfm-w").curve([4000], **data).error[:, 0]
 
 
 def _slow_lvq1(data: Mapping[str, Any]) -> Any:
     """The limit for eta -> 0; or where that flow oscillates, the fixed point continued to eta = 0."""
-    limit = rule("lvq1").small_rate().limit(digits=DIGITS, **data)
+    limit = derive("lvq1").small_rate().limit(digits=DIGITS, **data)
     error, restless = limit.error.copy(), np.isnan(limit.error)
     restless[[point for (point,) in limit.failures]] = False
     if restless.any():
-        error[restless] = rule("lvq1").series(0, DIGITS, parameters={**data, "p_plus": PRIORS[restless]})[0]
+        error[restless] = derive("lvq1").series(0, DIGITS, parameters={**data, "p_plus": PRIORS[restless]})[0]
     return error
 
 

@@ -120,14 +120,18 @@ def save(
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".json"):
         raise ProtodynError(f"cannot save {path}: its name must end in .csv or .json")
+    if suffix == ".csv":
+        save_table(path, table())
+        return
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(record(), default=_plain, allow_nan=False), encoding="utf-8")
+
+
+def save_table(path: str | os.PathLike[str], table: Table) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        if suffix == ".json":
-            file.write(json.dumps(record(), default=_plain, allow_nan=False))
-        else:
-            columns = table()
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(columns)
-            writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(table)
+        writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
 
 
 def header(kind: str, setting: Setting, failures: Mapping[tuple[int, ...], str]) -> dict[str, Any]:

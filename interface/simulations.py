@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from protodyn import ProtodynError, records
-from protodyn.curves import Array, Curve, curve_of
-from protodyn.numerics import agreement
+from protodyn.curves import Curve, curve_of
+from protodyn.numerics import Floats, agreement
 from protodyn.numerics.setting import Setting, output_times
 from protodyn.numerics.simulation import Plan
 from protodyn.numerics.simulation_measures import LEAST_GAP, lost_gaps, measure_runs
@@ -56,7 +56,7 @@ class Simulation(Curve):
 
     failures: dict[tuple[int, ...], str]
 
-    def __init__(self, setting: Setting, alpha: Array, plan: Plan, executor: Executor | None = None) -> None:
+    def __init__(self, setting: Setting, alpha: Floats, plan: Plan, executor: Executor | None = None) -> None:
         self.setting, self.alpha, self.plan = setting, alpha, plan
         self.dim, self.runs, self.seed = plan.dim, plan.runs, plan.seed
         outcome = simulate(setting, alpha, plan, executor)
@@ -65,25 +65,25 @@ class Simulation(Curve):
         self.w, self.B = (None if x is None else self._swept(x) for x in (outcome.w, outcome.B))
         self.failures = records.report_failures(setting, outcome.failures)
 
-    def _swept(self, values: Array) -> Array:
+    def _swept(self, values: Floats) -> Floats:
         return values.reshape(*self.setting.shape, *values.shape[1:])
 
     @cached_property
-    def error(self) -> Array:  # type: ignore[override]
+    def error(self) -> Floats:  # type: ignore[override]
         """The generalization error of each run's vectors."""
         return self._measure("error")
 
     @cached_property
-    def class_errors(self) -> Array | None:  # type: ignore[override]
+    def class_errors(self) -> Floats | None:  # type: ignore[override]
         if not self.setting.process.attracts:
             return None
         return np.stack([self._measure("error_plus"), self._measure("error_minus")], axis=-1)
 
     @cached_property
-    def quantization_error(self) -> Array:
+    def quantization_error(self) -> Floats:
         return self._measure("quantization_error")
 
-    def _measure(self, name: str) -> Array:
+    def _measure(self, name: str) -> Floats:
         R, Q = (x.reshape(-1, *x.shape[-4:]) for x in (self.R, self.Q))
         values = measure_runs(self.setting, name, self.alpha, self.plan, R, Q)
         if name != "quantization_error":
@@ -143,7 +143,7 @@ class Simulation(Curve):
             plan = replace(plan, eta=plan.eta / agreement.GROWTH)
         larger = Simulation(self.setting, times, plan, executor)
 
-        def stacked(curve: Curve, at: Any = slice(None)) -> Array:
+        def stacked(curve: Curve, at: Any = slice(None)) -> Floats:
             return np.stack([column[..., at] for column in curve.columns().values()])
 
         deviations = agreement.deviations(
@@ -188,7 +188,7 @@ class Simulation(Curve):
         )
 
 
-def _standard_error(values: Array, axis: int) -> Array:
+def _standard_error(values: Floats, axis: int) -> Floats:
     runs = values.shape[axis]
     return np.asarray(values.std(axis=axis) * ((runs - 1) ** -0.5 if runs > 1 else np.nan))
 
@@ -196,21 +196,21 @@ def _standard_error(values: Array, axis: int) -> Array:
 class _Statistic(Curve):
     """A statistic over the runs. Errors are worked out only when asked for, as they may need sampling."""
 
-    def __init__(self, simulation: Simulation, statistic: Callable[[Array], Any]) -> None:
+    def __init__(self, simulation: Simulation, statistic: Callable[[Floats], Any]) -> None:
         self.setting, self.alpha, self.failures = simulation.setting, simulation.alpha, simulation.failures
         self._simulation = simulation
-        self._statistic: Callable[[Array], Array] = statistic
+        self._statistic: Callable[[Floats], Floats] = statistic
         self.R, self.Q = statistic(simulation.R), statistic(simulation.Q)
 
     @cached_property
-    def error(self) -> Array:  # type: ignore[override]
+    def error(self) -> Floats:  # type: ignore[override]
         return self._statistic(self._simulation.error)
 
     @cached_property
-    def class_errors(self) -> Array | None:  # type: ignore[override]
+    def class_errors(self) -> Floats | None:  # type: ignore[override]
         errors = self._simulation.class_errors
         return None if errors is None else self._statistic(errors)
 
     @cached_property
-    def quantization_error(self) -> Array:
+    def quantization_error(self) -> Floats:
         return self._statistic(self._simulation.quantization_error)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from protodyn.numerics.setting import Array
+from protodyn.numerics import Floats
 
 GROWTH = 4  # the second simulation's dimension, over the first's
 FALSE_ALARM = 1e-4  # the chance that normal noise alone fails any of the comparisons
@@ -13,11 +13,11 @@ _ROUNDING = 1e-6  # relative; well above the error of a curve
 
 
 class Moments(NamedTuple):
-    mean: Array
-    standard_error: Array
+    mean: Floats
+    standard_error: Floats
 
 
-def deviations(theory: Array, small: Moments, large: Moments) -> Array:
+def deviations(theory: Floats, small: Moments, large: Moments) -> Floats:
     """How many standard errors the theory lies outside the values that the bias allows.
 
     A bias c/N^p puts the limit at m(4N) + (m(4N) - m(N))/(4^p - 1). The usual p is 1; any p from 1/2 up is

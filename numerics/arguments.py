@@ -1,19 +1,31 @@
 """Read the numbers and arrays that a call gives."""
 
 import numbers
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sympy import Expr
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.theory.language import formula
 
 MAX_POINTS = 10**7  # of a sweep, and of a list of times
 
 typed_formula = lru_cache(maxsize=1024)(formula)
+
+
+def merged(parameters: Mapping[str, Any] | None, values: dict[str, Any]) -> dict[str, Any]:
+    """A call's keywords and its `parameters`, as one."""
+    if parameters is not None:
+        if not isinstance(parameters, Mapping):
+            raise ProtodynError('parameters must map names to values, as in {"eta": 1}')
+        for name in values.keys() & set(map(str, parameters)):
+            raise ProtodynError(f"{name} is given twice, as a keyword and in parameters; drop one")
+        values = values | {str(name): value for name, value in parameters.items()}
+    return values
 
 
 def constant(value: Any, name: str) -> Expr:
@@ -24,7 +36,7 @@ def constant(value: Any, name: str) -> Expr:
     return found
 
 
-def real_array(value: Any, name: str) -> NDArray[np.float64]:
+def real_array(value: Any, name: str) -> Floats:
     """Finite doubles, from numbers or from text such as 0.1 and 1/3."""
     try:
         if isinstance(value, bool) or value is None or np.ma.is_masked(value):

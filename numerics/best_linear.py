@@ -53,9 +53,7 @@ def best_linear_errors(setting: Setting) -> NDArray[Any]:
         k = a * c**2 - 2 * np.log(priors[0] / priors[1]) - np.log(w / v)
         far = b + np.sqrt(b**2 - a * k)
         t = np.array([[k / far], [far / a]])
-        z = np.concatenate(
-            [(t - c) / np.sqrt(v), (-t - c) / np.sqrt(w)], axis=1
-        )  # (crossing, cluster, point)
+        z = np.hstack([(t - c) / np.sqrt(v), (-t - c) / np.sqrt(w)])  # (crossing, cluster, point)
         least = np.fmin(np.fmin(*(priors * ndtr(z)).sum(axis=1)), priors.min(axis=0))
         if not (tiny := np.flatnonzero((least < SMALLEST) & priors.all(axis=0))).size:
             return np.asarray(least)

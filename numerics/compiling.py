@@ -5,6 +5,7 @@ functions, so each function is given a cache of ours behind numba's interface.
 """
 
 import hashlib
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,9 @@ from protodyn.numerics import cache
 
 # Fused multiply-adds and reciprocals, but no flag that reorders sums or assumes there is no NaN or infinity.
 FAST = {"contract", "arcp", "nsz"}
+
+_pointers: dict[str, Any] = {}  # kept for ever, since an address is valid only while its function is
+_lock = threading.Lock()
 
 
 class _SealedCache(caching.NullCache):  # type: ignore[misc]
@@ -67,10 +71,12 @@ def define(source: str, name: str, namespace: Mapping[str, Any]) -> Any:
     return function
 
 
-def pointer_to(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
-    """`numba.cfunc`, cached. The result's `address` is valid for as long as the result is kept."""
-    callback = ccallback.CFunc(
-        function, (signature.args, signature.return_type), {}, {"error_model": "numpy", **options}
-    )
-    _SealedCache(function.__qualname__).prepare(callback).compile()
-    return callback
+def pointer_to(source: str, name: str, namespace: Mapping[str, Any], signature: Any, **options: Any) -> Any:
+    """`numba.cfunc` of the function that `define` gives, cached."""
+    with _lock:
+        if source not in _pointers:
+            function, types = define(source, name, namespace), (signature.args, signature.return_type)
+            callback = ccallback.CFunc(function, types, {}, {"error_model": "numpy", **options})
+            _SealedCache(function.__qualname__).prepare(callback).compile()
+            _pointers[source] = callback
+    return _pointers[source]

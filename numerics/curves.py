@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.compiling import jit
 from protodyn.numerics.failures import diagnosis, require_no_tie
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, SHRUNK, STATUS, STEPS, WRITTEN
@@ -23,8 +24,6 @@ from protodyn.numerics.runs import Job, Pass, compiled, lanes_for, run
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.stops import stops_of
 from protodyn.numerics.systems import System, system_of
-
-Array = NDArray[np.float64]
 
 MAX_NUMBERS = 10**9  # in a result: points x times x outputs
 _MARGIN = 5  # between the accuracy asked for and the tolerance of a step
@@ -36,12 +35,12 @@ _NO_STOPS = np.empty(0)
 
 
 class Solution(NamedTuple):
-    outputs: Array  # (point, output, time), in the order of `System.outputs`; NaN after a failure
+    outputs: Floats  # (point, output, time), in the order of `System.outputs`; NaN after a failure
     failures: dict[int, str]  # by point
 
 
 def solve(
-    setting: Setting, times: Array, tolerance: float = 1e-8, executor: Executor | None = None
+    setting: Setting, times: Floats, tolerance: float = 1e-8, executor: Executor | None = None
 ) -> Solution:
     """The outputs at `times`, right to `tolerance` relative to max(1, |value|)."""
     if not (isinstance(tolerance, float | numbers.Real) and 1e-13 <= tolerance <= 1e-2):
@@ -81,7 +80,7 @@ def solve(
 
 
 def _solve_part(
-    job: Job, tolerance: float, lanes: int, part: slice, outputs: Array | None = None
+    job: Job, tolerance: float, lanes: int, part: slice, outputs: Floats | None = None
 ) -> Solution:
     """Some consecutive points, written into their rows of `outputs`. Failures count from the first."""
     setting = job.setting
@@ -120,7 +119,7 @@ def _confirm(
     system: System,
     first: int,
     rows: NDArray[np.intp],
-    results: Array,
+    results: Floats,
     tolerance: float,
     step: float,
     lanes: int,
@@ -155,7 +154,7 @@ def _confirm(
 
 
 @jit
-def _adopt(finer: Array, rows: NDArray[np.intp], results: Array, change: Array) -> None:
+def _adopt(finer: Floats, rows: NDArray[np.intp], results: Floats, change: Floats) -> None:
     """Copy a finer pass into its rows, and raise change[row, time] to the most that any output moves.
 
     That is infinite where only the old pass has failed, and NaN where the finer one has.

@@ -1,19 +1,17 @@
 """Say why a run cannot start or could not go on."""
 
 import numpy as np
-from numpy.typing import NDArray
 from sympy import Expr
 
 from protodyn import ProtodynError
 from protodyn.derivations.odes import derivation, unmarked
+from protodyn.numerics import Floats
 from protodyn.numerics.integrator import STIFF
 from protodyn.numerics.kernels import evaluate_at
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.systems import System
-
-Array = NDArray[np.float64]
 
 
 def require_no_tie(setting: Setting) -> None:
@@ -41,7 +39,7 @@ def require_no_tie(setting: Setting) -> None:
             )
 
 
-def diagnosis(system: System, values: Array, status: float, alpha: float, y: Array) -> str:
+def diagnosis(system: System, values: Floats, status: float, alpha: float, y: Floats) -> str:
     """What stopped a run at the state y."""
     where = f"alpha = {alpha:.6g}"
     if not np.abs(y).max() < 1e40:

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 
 import mpmath
 import numpy as np
-from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.kernels import evaluate_at
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.precision import exclusively
 from protodyn.numerics.symmetry import Subspace
 from protodyn.numerics.systems import System
-
-Array = NDArray[np.float64]
 
 _NEUTRAL, _DECAYING = 1e-9, 1e-5  # of the fastest rate; the Jacobian is right to 1e-11 or better
 
@@ -22,31 +20,31 @@ class Flow:
     """In the coordinates z of the point's symmetric subspace, if it has one."""
 
     system: System
-    values: Array
+    values: Floats
     subspace: Subspace | None
 
-    def full(self, z: Array) -> Array:
+    def full(self, z: Floats) -> Floats:
         """The states for these z, which run along the last axis."""
         return z if self.subspace is None else z @ self.subspace.basis.T
 
-    def reduced(self, y: Array) -> Array:
+    def reduced(self, y: Floats) -> Floats:
         return y if self.subspace is None else y[..., self.subspace.chosen]
 
-    def rates(self, alpha: float, z: Array) -> Array:
+    def rates(self, alpha: float, z: Floats) -> Floats:
         return self.reduced(evaluate_at(self.system.rates, alpha, self.full(z), self.values))
 
-    def scales(self, alpha: float, z: Array) -> Array:
+    def scales(self, alpha: float, z: Floats) -> Floats:
         return self.reduced(evaluate_at(self.system.scales, alpha, self.full(z), self.values))
 
-    def jacobian(self, alpha: float, z: Array) -> Array:
+    def jacobian(self, alpha: float, z: Floats) -> Floats:
         """By differences of order 4 on the system's scales. SciPy's own fail for a coordinate near zero."""
         step = 3e-4 * self.scales(alpha, z) + 1e-12 * np.abs(z)
         shifts = np.multiply.outer([-2, -1, 1, 2], np.diag(step)).reshape(-1, len(z))
         rates = self.rates(alpha, z + shifts).reshape(4, len(z), len(z))
-        slopes: Array = (8 * (rates[2] - rates[1]) - (rates[3] - rates[0])).T / (12 * step)
+        slopes: Floats = (8 * (rates[2] - rates[1]) - (rates[3] - rates[0])).T / (12 * step)
         return np.nan_to_num(slopes)
 
-    def at_rest(self, z: Array, waits: Array, tolerance: float) -> Array | None:
+    def at_rest(self, z: Floats, waits: Floats, tolerance: float) -> Floats | None:
         """The states after these times, if z is very near a stable fixed point or a stable family of them."""
         if not self.system.autonomous:
             return None
@@ -65,7 +63,7 @@ class Flow:
         jacobian -= fastest * neutral
         newton = scales[:, None] * (np.eye(len(z)) - neutral) @ np.linalg.inv(jacobian) / scales
         rates = self.rates(0.0, z)
-        rest: Array | None = z - newton @ rates
+        rest: Floats | None = z - newton @ rates
         # This near, the linearized flow is right to a thousandth of the tolerance.
         if not (np.abs(newton @ rates) < min(max(100 * tolerance, 1e-9), 1e-6) * scales).all():
             return None
@@ -78,7 +76,7 @@ class Flow:
         left = [expm(jacobian * wait) @ offset if wait * decays.min() < 30 else 0 * offset for wait in waits]
         return self.full(rest + scales * np.array(left))
 
-    def _on_family(self, z: Array, newton: Array, negligible: Array) -> Array | None:
+    def _on_family(self, z: Floats, newton: Floats, negligible: Floats) -> Floats | None:
         """A nearby state whose rates are negligible. In doubles, rounding would hide a drift or fake one."""
         exact, last = python_function(self.system.exact_rates, "mpmath"), np.inf
         with exclusively(50):
@@ -91,10 +89,10 @@ class Flow:
                 last = size
 
 
-def _neutral_part(jacobian: Array) -> Array:
+def _neutral_part(jacobian: Floats) -> Floats:
     """The projection on the null space, along the other modes."""
     left, sizes, right = np.linalg.svd(jacobian)
     null = sizes < _NEUTRAL * sizes[0]
     left, right = left[:, null].T, right[null].T
-    projection: Array = right @ np.linalg.pinv(left @ right) @ left
+    projection: Floats = right @ np.linalg.pinv(left @ right) @ left
     return projection

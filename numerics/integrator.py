@@ -11,12 +11,11 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.compiling import FAST, jit
 from protodyn.numerics.kernels import ADDRESS
 from protodyn.numerics.recording import WIDEST, observe, record
 from protodyn.numerics.stepping import TICK, at, clock_type, step, work_type
-
-Array = NDArray[np.float64]
 
 FINISHED, STIFF, STUCK = 0, 1, 2
 # The columns of the report on each point. PEAK is about the largest coordinate at any output.
@@ -28,7 +27,7 @@ _MOST_STEPS = 500_000
 
 
 @jit
-def _aligned(size: int) -> Array:
+def _aligned(size: int) -> Floats:
     """Zeros from a multiple of 64 bytes, the width of a vector."""
     pool = np.zeros(size + 8)
     first = (-pool.ctypes.data % 64) // 8
@@ -46,14 +45,14 @@ def integrator(lanes: int) -> Any:
         scales: Any,
         outputs: Any,
         rows: int,
-        states: Array,
-        parameters: Array,
-        times: Array,
-        stops: Array,
+        states: Floats,
+        parameters: Floats,
+        times: Floats,
+        stops: Floats,
         spans: NDArray[np.int64],
         tolerance: float,
-        results: Array,
-        report: Array,
+        results: Floats,
+        report: Floats,
     ) -> None:
         """Fill results[point, output, time]. Each state ends as the last one reached.
 

@@ -1,6 +1,5 @@
 """Compile programs to machine code, as `void(double *x, double *out)`."""
 
-import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -8,10 +7,11 @@ from typing import Any
 import numpy as np
 import sympy
 from numba import types
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from protodyn.derivations.averages import Use
-from protodyn.numerics.compiling import FAST, define, jit, pointer_to
+from protodyn.numerics import Floats
+from protodyn.numerics.compiling import FAST, jit, pointer_to
 from protodyn.numerics.printing import straight_line
 from protodyn.numerics.programs import Program
 from protodyn.numerics.special import NAMESPACE
@@ -23,9 +23,6 @@ _MOST_UNROLLED = 4000  # operations; beyond it, compiling takes longer than it s
 _SIGNATURE = types.void(types.CPointer(types.float64), types.CPointer(types.float64))
 ADDRESS = types.ExternalFunctionPointer(_SIGNATURE, get_pointer=int)
 """The numba type by which a compiled program's address is passed."""
-
-_compiled: dict[str, Any] = {}
-_lock = threading.Lock()
 
 
 @lru_cache(maxsize=1024)
@@ -46,11 +43,8 @@ def address(program: Program) -> int:
 
 def address_of(source: str, constants: Mapping[str, Any] | None = None) -> int:
     """Where the machine code is for this source of `program(x, out)`."""
-    with _lock:
-        if source not in _compiled:
-            function = define(source, "program", {**NAMESPACE, **(constants or {})})
-            _compiled[source] = pointer_to(function, _SIGNATURE, fastmath=FAST)
-    return int(_compiled[source].address)
+    namespace = {**NAMESPACE, **(constants or {})}
+    return int(pointer_to(source, "program", namespace, _SIGNATURE, fastmath=FAST).address)
 
 
 def _unrolled(program: Program) -> str:
@@ -60,7 +54,7 @@ def _unrolled(program: Program) -> str:
     return "\n    ".join(["def program(x, out):", *body])
 
 
-def _each_row(program: Any, inputs: NDArray[np.float64], outputs: NDArray[np.float64]) -> None:
+def _each_row(program: Any, inputs: Floats, outputs: Floats) -> None:
     for row in range(len(inputs)):
         program(inputs[row].ctypes, outputs[row].ctypes)
 
@@ -70,7 +64,7 @@ def _rows() -> Any:
     return jit(_each_row).compile((ADDRESS, types.float64[:, ::1], types.float64[:, ::1]))
 
 
-def evaluate(program: Program, inputs: ArrayLike) -> NDArray[np.float64]:
+def evaluate(program: Program, inputs: ArrayLike) -> Floats:
     """The outputs for each row of inputs (alpha, state, parameters)."""
     rows = np.ascontiguousarray(inputs, np.float64)
     assert rows.shape[1:] == (len(program.inputs),)
@@ -79,9 +73,7 @@ def evaluate(program: Program, inputs: ArrayLike) -> NDArray[np.float64]:
     return outputs
 
 
-def evaluate_at(
-    program: Program, alpha: ArrayLike, y: NDArray[np.float64], p: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def evaluate_at(program: Program, alpha: ArrayLike, y: Floats, p: Floats) -> Floats:
     """The outputs at one state or at rows of states, for one set of parameters."""
     n = len(program.state)
     inputs = np.empty((*y.shape[:-1], 1 + n + len(p)))

@@ -56,10 +56,7 @@ def right_hand_side(process: Process, library: str, bound: Mapping[str, Any]) ->
         else:
             try:
                 rates = function(_as_typed(alpha), list(map(_as_typed, y)), p)
-            except (
-                ZeroDivisionError,
-                TypeError,
-            ):  # mpmath cannot order the complex root of a negative number
+            except (ZeroDivisionError, TypeError):  # the second is from ordering a negative number's root
                 rates = [mpmath.nan] * len(state)
             defined = all(mpmath.isfinite(rate) and not rate.imag for rate in rates)
         if not defined:

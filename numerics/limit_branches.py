@@ -9,8 +9,9 @@ import mpmath
 import numpy as np
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Floats, Precise
+from protodyn.numerics.limit_digits import Precise
 from protodyn.numerics.limit_roots import float_jacobian
 from protodyn.numerics.limits import ending_of
 from protodyn.theory.language import eta

@@ -12,15 +12,15 @@ import numpy as np
 from mpmath import mpf
 from sympy import Expr
 
+from protodyn.numerics import Floats
 from protodyn.numerics.kernels import address
-from protodyn.numerics.limit_digits import Floats, Precise, largest, precise
+from protodyn.numerics.limit_digits import Precise, largest, precise
 from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.symmetry import Subspace, subspaces
 from protodyn.numerics.systems import System, system_of
-from protodyn.theory.language import alpha as time
 
 _COMPILED = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _CLOSE = 1e-3  # a squared gap this small against the squared lengths must be carried directly
@@ -42,8 +42,7 @@ class Chart:
 
     @property
     def autonomous(self) -> bool:
-        schedules = self.setting.schedules.values()
-        return not (self.setting.process.uses_alpha or any(each.has(time) for each in schedules))
+        return self.system.autonomous
 
     @cached_property
     def values(self) -> Floats:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.optimize import minimize_scalar
 
-from protodyn.numerics.limit_digits import Estimate, Floats
+from protodyn.numerics import Floats
+from protodyn.numerics.limit_digits import Estimate
 from protodyn.numerics.limit_endings import Ending
 from protodyn.numerics.limit_paths import Path
 

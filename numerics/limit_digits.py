@@ -16,7 +16,6 @@ MAX_DIGITS = 2000
 FLOAT_DIGITS = 15  # a float keeps any decimal of this many digits
 SMALLEST = 1e-300  # a little less, and a float loses digits and then becomes zero
 
-Floats = NDArray[np.float64]
 Precise = NDArray[np.object_]  # of mpf
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from protodyn.numerics.limit_digits import Estimate, Floats
+from protodyn.numerics import Floats
+from protodyn.numerics.limit_digits import Estimate
 from protodyn.numerics.limit_tails import Growth, PowerLaw
 from protodyn.theory.process import Process
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.integrate import ODEintWarning, odeint
 
+from protodyn.numerics import Floats
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Floats
 from protodyn.numerics.stepping import TICK
 from protodyn.theory.language import eta
 

@@ -9,8 +9,9 @@ import mpmath
 import numpy as np
 from mpmath import mpf
 
+from protodyn.numerics import Floats
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Estimate, Floats, Precise, agreement, largest, precise
+from protodyn.numerics.limit_digits import Estimate, Precise, agreement, largest, precise
 from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_paths import COARSE, FINE, Sample
 from protodyn.numerics.limit_roots import (

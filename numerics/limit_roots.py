@@ -15,7 +15,8 @@ import mpmath
 import numpy as np
 from mpmath import mpf
 
-from protodyn.numerics.limit_digits import Floats, Precise, largest, log10, precise
+from protodyn.numerics import Floats
+from protodyn.numerics.limit_digits import Precise, largest, log10, precise
 
 Rates = Callable[[Precise], Precise]
 

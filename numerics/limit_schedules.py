@@ -5,15 +5,16 @@ import numpy as np
 from mpmath import mpf
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Floats, Precise, largest, precise
+from protodyn.numerics.limit_digits import Precise, largest, precise
 from protodyn.numerics.limit_paths import HORIZON
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import formulas_program
-from protodyn.numerics.stops import stops_of
+from protodyn.numerics.stops import TooManyStops, stops_of
 
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
-_HORIZONS = (2.0**64, 2.0**16)  # the second is for schedules that turn too often to follow further
+_FAR, _NEAR = 2.0**64, 2.0**16  # horizons; the second is for schedules that turn too often to follow further
 
 
 def course(chart: Chart) -> tuple[Floats, float]:
@@ -22,13 +23,10 @@ def course(chart: Chart) -> tuple[Floats, float]:
         return np.empty(0), HORIZON
     _require_settling(chart)
     alone = chart.setting.part(slice(chart.point, chart.point + 1))
-    for horizon in _HORIZONS[:-1]:
-        try:
-            return stops_of(alone, horizon)[0], horizon
-        except ProtodynError as error:
-            if "more often" not in str(error):
-                raise
-    return stops_of(alone, _HORIZONS[-1])[0], _HORIZONS[-1]
+    try:
+        return stops_of(alone, _FAR)[0], _FAR
+    except TooManyStops:
+        return stops_of(alone, _NEAR)[0], _NEAR
 
 
 def changes_after(chart: Chart, stops: Floats, alpha: float) -> bool:

@@ -7,7 +7,7 @@ digit asked for is exact. This needs no derivative of any average, so it serves 
 
 import math
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import mpmath
@@ -24,6 +24,7 @@ from protodyn.numerics.limit_roots import GUARD, float_solver, precise_solver, r
 from protodyn.numerics.limits import ending_of
 from protodyn.numerics.precision import exclusively
 from protodyn.numerics.setting import Setting, settle
+from protodyn.numerics.systems import system_of
 from protodyn.theory.language import eta
 from protodyn.theory.process import Process
 
@@ -41,8 +42,8 @@ def series_setting(process: Process, arguments: dict[str, object]) -> Setting:
     """The setting, in the limit of small rates, that a series is asked for."""
     if "eta" in arguments:
         raise ProtodynError("the series is in powers of eta, so eta takes no value; leave it out")
-    setting = settle(_small(process), arguments)
-    if not Chart(setting, 0).autonomous:
+    setting = settle(replace(process, small_rate=True), arguments)
+    if not system_of(setting).autonomous:
         raise ProtodynError(
             "a series needs constant parameters; give the values at which the schedules settle"
         )
@@ -59,9 +60,8 @@ def expansion(chart: Chart, order: int, digits: int) -> Expansion:
     knot = _at_zero(chart)
     spacing = max(_SPACING, (digits + 6) // (order + 2))
     count = order + 2 + math.ceil((digits + 4) / (spacing - 2))
-    precision = (
-        digits + order * spacing + count + 2 * GUARD
-    )  # differences of order k lose k times the spacing
+    # Differences of order k lose k times the spacing.
+    precision = digits + order * spacing + count + 2 * GUARD
     x, index = precise(knot.u[:-1] / knot.scales[:-1]), error_index(chart.setting.process)
     assert knot.jacobian is not None
     solver, errors = float_solver(knot.jacobian[:, :-1]), []
@@ -111,12 +111,6 @@ def _at_zero(chart: Chart) -> Knot:
     )
 
 
-@lru_cache(maxsize=64)
-def _small(process: Process) -> Process:
-    return process if process.small_rate else replace(process, small_rate=True)
-
-
-@lru_cache(maxsize=64)
 def _finite(small: Process) -> Process:
     """The process at finite eta whose limit this is."""
     return replace(small, small_rate=False, drift=eta * small.drift, decay=eta * small.decay)

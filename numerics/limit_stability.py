@@ -11,13 +11,15 @@ from numpy.polynomial.polynomial import polyder, polyval
 from scipy.optimize import brentq
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.limit_branches import Knot, branch, first_knot, interpolating
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import Estimate, Floats, Precise, agreement, precise
+from protodyn.numerics.limit_digits import Estimate, Precise, agreement, precise
 from protodyn.numerics.limit_rests import REACH
 from protodyn.numerics.limit_roots import GUARD, Root, float_solver, precise_jacobian, refine
 from protodyn.numerics.precision import exclusively
 from protodyn.numerics.setting import Setting
+from protodyn.numerics.systems import system_of
 
 MAX_RATE_DIGITS = 20  # an eigenvalue from two eigenvectors in floats is right to about 25
 _SPACING = 2.0**-16  # of nodes on either side of the crossing, where the branch is still regular
@@ -34,7 +36,7 @@ class Critical(NamedTuple):
 def require_variable_rate(setting: Setting) -> None:
     if setting.process.small_rate:
         raise ProtodynError("a critical rate is a value of eta, which small_rate() removes; ask without it")
-    if not Chart(setting, 0).autonomous or "eta" not in map(str, setting.symbols):
+    if not system_of(setting).autonomous or "eta" not in map(str, setting.symbols):
         raise ProtodynError("a critical rate needs constant parameters, and eta as a number to start from")
 
 

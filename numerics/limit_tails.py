@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protodyn.numerics.limit_digits import Estimate, Floats
+from protodyn.numerics import Floats
+from protodyn.numerics.limit_digits import Estimate
 
 _SAFETY = 3.0  # a sequence that nears its limit like 1/k has twice as far to go as it came in its last third
 _DEPTH = 5  # how many geometric terms are removed, at most

@@ -6,8 +6,9 @@ from dataclasses import replace
 import mpmath
 import numpy as np
 
+from protodyn.numerics import Floats
 from protodyn.numerics.limit_ahead import can_look_ahead, creeps_on
-from protodyn.numerics.limit_digits import FLOAT_DIGITS, Estimate, Floats, agreement, precise
+from protodyn.numerics.limit_digits import FLOAT_DIGITS, Estimate, agreement, precise
 from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_paths import Path, Sample
 from protodyn.numerics.limit_rests import Site

@@ -8,12 +8,13 @@ from itertools import takewhile
 import numpy as np
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.failures import diagnosis
 from protodyn.numerics.integrator import STUCK
 from protodyn.numerics.limit_ahead import can_look_ahead, far_ending
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_cycles import cycle
-from protodyn.numerics.limit_digits import Estimate, Floats
+from protodyn.numerics.limit_digits import Estimate
 from protodyn.numerics.limit_endings import Ending, error_index
 from protodyn.numerics.limit_notes import described, error_at
 from protodyn.numerics.limit_paths import COARSE, FINE, Path, Sample

@@ -4,19 +4,17 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sympy import Expr, Symbol
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.kernels import evaluate
 from protodyn.numerics.programs import Program, measures_program
 from protodyn.numerics.setting import Setting
 from protodyn.theory.process import Process
 
-Array = NDArray[np.float64]
 
-
-def measure(setting: Setting, name: str, alpha: Any, R: Array, Q: Array) -> Array:
+def measure(setting: Setting, name: str, alpha: Any, R: Floats, Q: Floats) -> Floats:
     """A measure of overlaps whose axes are the sweep's, then any others, then time, then the matrix."""
     process = setting.process
     if name not in process.measures:

@@ -10,7 +10,7 @@ from sympy import Expr, Symbol
 
 from protodyn.derivations.averages import Average, Use
 from protodyn.numerics import orthants
-from protodyn.numerics.printing import code
+from protodyn.numerics.printing import code, shared
 from protodyn.numerics.programs import Program
 from protodyn.theory.functions import GaussianIntegral
 
@@ -51,15 +51,8 @@ def source_of(program: Program, name: str, exact: bool = False) -> str:
 
 def _returning(outputs: list[Expr], names: dict[Symbol, str], exact: bool, layout: str) -> list[str]:
     integrals = {each: sympy.Dummy() for each in sympy.ordered(sympy.Tuple(*outputs).atoms(GaussianIntegral))}
-    shared, reduced = sympy.cse(
-        [output.xreplace(integrals) for output in outputs],
-        sympy.numbered_symbols(cls=sympy.Dummy),
-        order="none",
-    )
-    shared = [(symbol, integral) for integral, symbol in integrals.items()] + shared
-    names = names | {symbol: f"s{i}" for i, (symbol, _) in enumerate(shared)}
-    lines = [f"    {names[symbol]} = {code(value, names, exact)}" for symbol, value in shared]
-    return [
-        *lines,
-        "    return " + layout.format(", ".join(code(output, names, exact) for output in reduced)),
-    ]
+    steps, reduced = shared([output.xreplace(integrals) for output in outputs])
+    steps = {symbol: integral for integral, symbol in integrals.items()} | steps
+    names = names | {symbol: f"s{i}" for i, symbol in enumerate(steps)}
+    lines = [f"    {names[symbol]} = {code(value, names, exact)}" for symbol, value in steps.items()]
+    return [*lines, "    return " + layout.format(", ".join(code(each, names, exact) for each in reduced))]

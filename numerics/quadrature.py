@@ -14,8 +14,8 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 from numpy.polynomial import legendre
-from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.compiling import jit
 from protodyn.numerics.panels import REACH, panel_edges
 from protodyn.numerics.special import bell
@@ -37,9 +37,7 @@ register_jitable(error_model="numpy")(panel_edges)
 
 
 @jit
-def begin(
-    work: NDArray[np.float64], lower: float, upper: float, features: tuple[tuple[float, float], ...]
-) -> None:
+def begin(work: Floats, lower: float, upper: float, features: tuple[tuple[float, float], ...]) -> None:
     edges = panel_edges(lower, upper, features, REACH)
     count = min(len(edges) - 1, _MOST_PANELS)
     for panel in range(count):
@@ -51,7 +49,7 @@ def begin(
 
 
 @jit
-def advance(work: NDArray[np.float64]) -> bool:
+def advance(work: Floats) -> bool:
     """Take in the values, and either set the next nodes or finish. A failure's result is NaN."""
     count = int(work[_COUNT])
     if work[_CURRENT] >= 0:

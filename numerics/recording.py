@@ -7,17 +7,15 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.stepping import at, inlined
-
-Array = NDArray[np.float64]
 
 WIDEST = 24  # times in one pass. Arrays along the times have this many more places, and the times are inf.
 
 
 @inlined
-def record(clock: Any, work: Any, times: Array, theta: Array, kept: Array) -> None:
+def record(clock: Any, work: Any, times: Floats, theta: Floats, kept: Floats) -> None:
     """Fill kept[lane, coordinate, time] at the times that the last step passed.
 
     A pass writes a whole vector's worth of times, and later steps overwrite those that were not yet reached.
@@ -40,7 +38,7 @@ def record(clock: Any, work: Any, times: Array, theta: Array, kept: Array) -> No
 
 
 @inlined
-def _locate(clock: Any, lane: Any, times: Array, width: Any, theta: Array) -> None:
+def _locate(clock: Any, lane: Any, times: Floats, width: Any, theta: Floats) -> None:
     """The fraction of its last step that a lane had taken at each of its next times."""
     began, now, warp, h = clock.began[lane], clock.now[lane], clock.warp[lane], clock.h[lane] + 1e-300
     first = column = np.uint64(clock.column[lane])
@@ -52,7 +50,7 @@ def _locate(clock: Any, lane: Any, times: Array, width: Any, theta: Array) -> No
 
 
 @inlined
-def _interpolate(work: Any, lane: Any, theta: Array, width: Any, first: Any, states: Array) -> None:
+def _interpolate(work: Any, lane: Any, theta: Floats, width: Any, first: Any, states: Floats) -> None:
     for i in range(len(work)):
         k = work[i].k
         c0, c1, c2, c3 = k[6, lane], k[0, lane], k[1, lane], k[2, lane]
@@ -66,12 +64,12 @@ def _interpolate(work: Any, lane: Any, theta: Array, width: Any, first: Any, sta
 def observe(
     outputs: Any,
     clock: Any,
-    states: Array,
-    parameters: Array,
-    times: Array,
-    table: Array,
-    x: Array,
-    out: Array,
+    states: Floats,
+    parameters: Floats,
+    times: Floats,
+    table: Floats,
+    x: Floats,
+    out: Floats,
 ) -> float:
     """Fill table[output, time] from states[coordinate, time], and with NaN beyond these times.
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.flows import Flow
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
 from protodyn.numerics.kernels import address, address_of, evaluate, evaluate_at, unrolls
@@ -20,8 +21,6 @@ from protodyn.numerics.stiff import follow
 from protodyn.numerics.symmetry import subspaces
 from protodyn.numerics.systems import System
 
-Array = NDArray[np.float64]
-
 _FEWEST_FOR_LANES = 200  # points; for fewer, compiling the wide programs takes longer than it ever saves
 
 
@@ -30,15 +29,15 @@ class Job:
     """What every pass over a setting shares."""
 
     setting: Setting
-    times: Array
-    stops: Array
+    times: Floats
+    stops: Floats
     spans: NDArray[np.int64]
 
 
 class Pass(NamedTuple):
-    results: Array  # (point, output, time)
-    report: Array  # (point, the integrator's columns)
-    states: Array  # the last reached
+    results: Floats  # (point, output, time)
+    report: Floats  # (point, the integrator's columns)
+    states: Floats  # the last reached
 
 
 def lanes_for(system: System, points: int) -> int:
@@ -66,7 +65,7 @@ def run(
     points: slice | NDArray[np.intp],
     tolerance: float,
     lanes: int,
-    results: Array | None = None,
+    results: Floats | None = None,
 ) -> Pass:
     """Integrate these points of the job, into `results` if given."""
     setting, times = job.setting, job.times
@@ -118,5 +117,5 @@ def run(
 
 
 @lru_cache(maxsize=256)
-def _default_state(system: System) -> Array:
+def _default_state(system: System) -> Floats:
     return system.frame.enter(*default_start(system.process), np.eye(system.process.M))[None]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sympy import Expr, Symbol
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.arguments import MAX_POINTS, real_array, typed_formula
 from protodyn.numerics.modules import python_function
 from protodyn.numerics.programs import formulas_program
@@ -22,7 +23,6 @@ from protodyn.theory.process import DEFAULTS, Process
 
 MAX_ALPHA = 1e30
 
-Array = NDArray[np.float64]
 
 _FRACTIONS = np.arange(201.0)
 
@@ -43,7 +43,7 @@ class Setting:
     process: Process
     shape: tuple[int, ...]
     symbols: tuple[Symbol, ...]  # the parameters that are numbers
-    values: Array
+    values: Floats
     schedules: Mapping[Symbol, Expr]  # the others, as formulas in alpha and `symbols`
     arguments: Mapping[str, Any]  # as given, with the parameters' defaults
 
@@ -52,15 +52,15 @@ class Setting:
         return "R0" not in self.arguments and "Q0" not in self.arguments
 
     @cached_property
-    def R0(self) -> Array:
+    def R0(self) -> Floats:
         return self._spread(real_array(self.start[0], "R0"))
 
     @cached_property
-    def Q0(self) -> Array:
+    def Q0(self) -> Floats:
         return self._spread(real_array(self.start[1], "Q0"))
 
     @cached_property
-    def T(self) -> Array:
+    def T(self) -> Floats:
         T = self.process.T.xreplace(self.schedules)
         if T.has(alpha):
             raise ProtodynError("the teachers' overlaps T cannot depend on alpha; use drift to move them")
@@ -68,7 +68,7 @@ class Setting:
             return self._spread(np.array(T, float))
         return self.evaluate(list(T), 0.0).reshape(-1, *T.shape)
 
-    def evaluate(self, formulas: list[Expr], time: Any) -> Array:
+    def evaluate(self, formulas: list[Expr], time: Any) -> Floats:
         """Formulas in alpha and the parameters, as (point, formula)."""
         program = formulas_program([each.xreplace(self.schedules) for each in formulas], self.symbols)
         with np.errstate(all="ignore"):
@@ -109,7 +109,7 @@ class Setting:
             R0 = fitted_to_teachers(R0, T)
         return R0, Q0
 
-    def _spread(self, matrix: Array) -> Array:
+    def _spread(self, matrix: Floats) -> Floats:
         return np.broadcast_to(matrix, self.shape + matrix.shape[-2:]).reshape(-1, *matrix.shape[-2:])
 
 
@@ -155,7 +155,7 @@ def settle(process: Process, arguments: Mapping[str, Any]) -> Setting:
     return setting
 
 
-def output_times(end: Any) -> Array:
+def output_times(end: Any) -> Floats:
     """201 even times from 0 to an end time, or the times listed."""
     if type(end) not in (float, int) or not abs(end) < 1e300:
         end = real_array(end, "alpha")

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.failures import require_no_tie
-from protodyn.numerics.setting import Array, Setting
+from protodyn.numerics.setting import Setting
 from protodyn.numerics.simulation_rules import DECAY, DRIFT, formulas_of, teaching_of, values_of
 from protodyn.numerics.stops import stops_of
+from protodyn.numerics.systems import system_of
 
 METHODS = ("reduced", "plain")
 MAX_DIM = 10**12  # beyond it, rounding spoils the factor 1 - eta f/N
@@ -35,7 +37,7 @@ class Plan:
         """The time that one example takes."""
         return (self.eta or 1.0) / self.dim
 
-    def steps(self, alpha: Array) -> NDArray[np.int64]:
+    def steps(self, alpha: Floats) -> NDArray[np.int64]:
         """The whole number of examples nearest to each time."""
         return np.rint(alpha / self.tick).astype(np.int64)
 
@@ -71,19 +73,19 @@ def _whole(value: Any, name: str, least: int) -> int:
     return int(value)
 
 
-def check(setting: Setting, alpha: Array, plan: Plan) -> None:
+def check(setting: Setting, alpha: Floats, plan: Plan) -> None:
     """Refuse a simulation that is too large or is not defined, before any work."""
     process = setting.process
     _check_size(setting, alpha, plan)
     if not setting.default_start:
         require_no_tie(setting)
-    if setting.schedules or process.uses_alpha:
+    if not system_of(setting).autonomous:
         stops_of(setting, alpha[-1])  # for its check of the priors, variances and rates at every time
     if process.drift != 0 or process.decay != 0:
         _check_ageing(setting, alpha, plan)
 
 
-def _check_size(setting: Setting, alpha: Array, plan: Plan) -> None:
+def _check_size(setting: Setting, alpha: Floats, plan: Plan) -> None:
     process, runs = setting.process, len(setting.values) * plan.runs
     K, M = process.K, process.M
     least = K + M + M * (process.drift != 0)
@@ -106,7 +108,7 @@ def _check_size(setting: Setting, alpha: Array, plan: Plan) -> None:
         raise ProtodynError(f"at dim={plan.dim}, alpha={alpha[-1]:g} is less than one example; raise either")
 
 
-def _check_ageing(setting: Setting, alpha: Array, plan: Plan) -> None:
+def _check_ageing(setting: Setting, alpha: Floats, plan: Plan) -> None:
     formulas = formulas_of(setting)
     times = np.maximum(alpha if formulas.switches.scheduled else alpha[:1], plan.tick / 2)
     for values, time in product(values_of(setting, plan.eta), times):

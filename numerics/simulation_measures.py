@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.measures import measure
 from protodyn.numerics.parallel import map_tasks, slices
-from protodyn.numerics.setting import Array, Setting
+from protodyn.numerics.setting import Setting
 from protodyn.numerics.simulation import Plan
 from protodyn.numerics.simulation_rules import (
     LANES,
@@ -37,7 +38,7 @@ LEAST_GAP = 1e-6  # over the length of a prototype; overlaps of 16 digits then h
 _ROWS = 20_000  # states measured at a time, so that the copies made of them stay in the processor's cache
 
 
-def measure_runs(setting: Setting, name: str, alpha: Array, plan: Plan, R: Array, Q: Array) -> Array:
+def measure_runs(setting: Setting, name: str, alpha: Floats, plan: Plan, R: Floats, Q: Floats) -> Floats:
     """A measure of each run at each time."""
     try:
         return _exact(setting, name, alpha, R, Q)
@@ -47,7 +48,7 @@ def measure_runs(setting: Setting, name: str, alpha: Array, plan: Plan, R: Array
     return _sampled(setting, name, alpha, plan, R, Q)
 
 
-def lost_gaps(setting: Setting, Q: Array) -> NDArray[np.bool_]:
+def lost_gaps(setting: Setting, Q: Floats) -> NDArray[np.bool_]:
     """Where prototypes of different labels have come so close that rounding would place their border.
 
     Those that start as one and stay so have an error of 1/2 by convention.
@@ -61,7 +62,7 @@ def lost_gaps(setting: Setting, Q: Array) -> NDArray[np.bool_]:
     return lost
 
 
-def _exact(setting: Setting, name: str, alpha: Array, R: Array, Q: Array) -> Array:
+def _exact(setting: Setting, name: str, alpha: Floats, R: Floats, Q: Floats) -> Floats:
     found = np.empty(R.shape[:3])
     for first, last in slices(R.shape[1], 1 + _ROWS // (len(R) * len(alpha))):
         swept = (X[:, first:last].reshape(*setting.shape, -1, *X.shape[2:]) for X in (R, Q))
@@ -69,7 +70,7 @@ def _exact(setting: Setting, name: str, alpha: Array, R: Array, Q: Array) -> Arr
     return found
 
 
-def _sampled(setting: Setting, name: str, alpha: Array, plan: Plan, R: Array, Q: Array) -> Array:
+def _sampled(setting: Setting, name: str, alpha: Floats, plan: Plan, R: Floats, Q: Floats) -> Floats:
     formulas, score, values = formulas_of(setting), score_of(setting, name), values_of(setting, plan.eta)
     totals, examples = np.zeros(R.shape[:3]), max(200, TEST_EXAMPLES // plan.runs)
 
@@ -92,12 +93,12 @@ def _sampled(setting: Setting, name: str, alpha: Array, plan: Plan, R: Array, Q:
 def _add_scores(
     rng: np.random.Generator,
     score: Formula,
-    conditions: Array,
-    inputs: Array,
-    terms: Array,
+    conditions: Floats,
+    inputs: Floats,
+    terms: Floats,
     batches: Any,
     examples: int,
-    totals: Array,
+    totals: Floats,
 ) -> None:
     """Add to `totals` a measure of each run, from this many test examples of each source."""
     batch = batches[0]

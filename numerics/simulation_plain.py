@@ -5,8 +5,8 @@ from math import sqrt
 
 import numpy as np
 
+from protodyn.numerics import Floats
 from protodyn.numerics.compiling import jit
-from protodyn.numerics.setting import Array
 from protodyn.numerics.simulation_rules import (
     ALPHA,
     DECAY,
@@ -21,7 +21,7 @@ from protodyn.numerics.simulation_rules import (
 
 
 @partial(jit, fastmath={"reassoc", "contract"}, _nrt=False)
-def _dot(x: Array, y: Array) -> float:
+def _dot(x: Floats, y: Floats) -> float:
     total = 0.0
     for j in range(len(x)):
         total += x[j] * y[j]
@@ -29,13 +29,13 @@ def _dot(x: Array, y: Array) -> float:
 
 
 @partial(jit, _nrt=False)
-def _mix(own: float, x: Array, other: float, y: Array) -> None:
+def _mix(own: float, x: Floats, other: float, y: Floats) -> None:
     for j in range(len(x)):
         x[j] = own * x[j] + other * y[j]
 
 
 @jit
-def _note_fields(x: Array, axes: Array, basis: Array, fields: Array) -> None:
+def _note_fields(x: Floats, axes: Floats, basis: Floats, fields: Floats) -> None:
     """B_m.x, where B = basis @ axes."""
     for m in range(len(basis)):
         fields[m] = 0.0
@@ -46,7 +46,7 @@ def _note_fields(x: Array, axes: Array, basis: Array, fields: Array) -> None:
 
 
 @jit
-def _note_overlaps(w: Array, axes: Array, basis: Array, overlaps: Array) -> None:
+def _note_overlaps(w: Floats, axes: Floats, basis: Floats, overlaps: Floats) -> None:
     K, M = len(w), len(basis)
     for k in range(K):
         _note_fields(w[k], axes, basis, overlaps[k * M :])
@@ -55,7 +55,7 @@ def _note_overlaps(w: Array, axes: Array, basis: Array, overlaps: Array) -> None
 
 
 @jit
-def _drift(rng: np.random.Generator, axes: Array, cosine: float, directions: Array) -> None:
+def _drift(rng: np.random.Generator, axes: Floats, cosine: float, directions: Floats) -> None:
     """Turn each axis towards its own random direction, orthogonal to all the axes."""
     for m in range(len(axes)):
         direction = directions[m]
@@ -70,7 +70,7 @@ def _drift(rng: np.random.Generator, axes: Array, cosine: float, directions: Arr
         _mix(cosine, axes[m], sqrt(1 - cosine * cosine), directions[m])
 
 
-def runs_from(w: Array, dim: int) -> Array:
+def runs_from(w: Floats, dim: int) -> Floats:
     """For each run, its K vectors `w` in N dimensions, then M orthonormal axes that span the B_m."""
     runs, K, width = w.shape
     units = np.zeros((runs, width, dim))
@@ -80,7 +80,9 @@ def runs_from(w: Array, dim: int) -> Array:
 
 
 @jit
-def train(rng: np.random.Generator, teaching: Teaching, stretch: Stretch, units: Array, basis: Array) -> None:
+def train(
+    rng: np.random.Generator, teaching: Teaching, stretch: Stretch, units: Floats, basis: Floats
+) -> None:
     """Train each run of `runs_from` over a stretch of steps."""
     rule, refresh, rule_of, (attracts, _, noisy, watchful), inputs, conditions, f = teaching
     dim, tick, first, last, steps, overlaps, _ = stretch

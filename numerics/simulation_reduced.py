@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from protodyn.numerics.setting import Array
+from protodyn.numerics import Floats
 from protodyn.numerics.simulation_rules import ALPHA, DECAY, DRIFT, FIELDS, NOISE, RATE, Stretch, Teaching
 from protodyn.numerics.simulation_span import (
     Batch,
@@ -26,7 +26,7 @@ _TINY = 1e-300  # makes 0/0 zero, and is lost in the rounding of any other squar
 
 
 @inline
-def _learn(batch: Batch, runs: int, f: Array, rate: float, kept: float, attracts: bool) -> None:
+def _learn(batch: Batch, runs: int, f: Floats, rate: float, kept: float, attracts: bool) -> None:
     """w += (eta/N) (f xi - g w) - (decay/N) w. What lies outside the span of the B_m goes to `rest`."""
     w, xi = batch.w, batch.xi
     K, M = len(w), len(batch.basis)
@@ -98,7 +98,7 @@ def _drift(rng: np.random.Generator, batch: Batch, runs: int, cosine: float, dim
 
 
 @inline
-def _dot(x: Array, y: Array) -> float:
+def _dot(x: Floats, y: Floats) -> float:
     total = 0.0
     for j in range(len(x)):
         total += x[j] * y[j]
@@ -106,7 +106,7 @@ def _dot(x: Array, y: Array) -> float:
 
 
 @inline
-def _add(x: Array, factor: float, y: Array) -> None:
+def _add(x: Floats, factor: float, y: Floats) -> None:
     for j in range(len(x)):
         x[j] += factor * y[j]
 

@@ -7,10 +7,9 @@ Each function reads an array of inputs with LANES columns, one for each run, who
 and writes the first columns of a like array of outputs.
 """
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -20,9 +19,10 @@ from numba import types
 from numpy.typing import NDArray
 from sympy import Expr, S, Symbol
 
-from protodyn.numerics.compiling import define, pointer_to
+from protodyn.numerics import Floats
+from protodyn.numerics.compiling import pointer_to
 from protodyn.numerics.printing import straight_line
-from protodyn.numerics.setting import Array, Setting
+from protodyn.numerics.setting import Setting
 from protodyn.numerics.special import NAMESPACE
 from protodyn.theory.language import alpha, eta
 from protodyn.theory.process import Process, noise
@@ -31,7 +31,6 @@ LANES = 32  # runs trained side by side, so that one vector instruction serves s
 ALPHA, NOISE, FIELDS = 0, 1, 2  # rows of the inputs
 RATE, DRIFT, DECAY, SOURCES = 0, 1, 2, 3  # rows of the conditions; each source then has 2 + M
 _SIGNATURE = types.void(types.CPointer(types.float64), types.CPointer(types.float64), types.intp)
-_compiling = threading.Lock()
 
 
 Formula = Callable[[Any, Any, int], None]  # of the inputs, the outputs and the number of runs
@@ -64,9 +63,9 @@ class Teaching(NamedTuple):
     refresh: Formula  # writes the conditions
     rule_of: NDArray[np.uint32]
     switches: Switches
-    inputs: Array
-    conditions: Array
-    f: Array
+    inputs: Floats
+    conditions: Floats
+    f: Floats
 
 
 class Stretch(NamedTuple):
@@ -77,11 +76,11 @@ class Stretch(NamedTuple):
     first: int
     last: int
     steps: NDArray[np.int64]
-    overlaps: Array  # runs x steps x (R, then Q)
+    overlaps: Floats  # runs x steps x (R, then Q)
     output: int  # the place in `steps` of the next one wanted
 
 
-def teaching_of(formulas: Formulas, values: Array, time: float = 0.0) -> Teaching:
+def teaching_of(formulas: Formulas, values: Floats, time: float = 0.0) -> Teaching:
     """With these values of the parameters, and the conditions of this time."""
     K, M, rule_of = formulas.K, formulas.M, np.array(formulas.rule_of, np.uint32)
     inputs = np.concatenate([np.zeros(FIELDS + (K + 1) * (K + M)), values]).repeat(LANES).reshape(-1, LANES)
@@ -92,7 +91,7 @@ def teaching_of(formulas: Formulas, values: Array, time: float = 0.0) -> Teachin
     return Teaching(compiled(formulas.rule), refresh, rule_of, formulas.switches, inputs, conditions, f)
 
 
-def values_of(setting: Setting, rate: float | None) -> Array:
+def values_of(setting: Setting, rate: float | None) -> Floats:
     """For each point, the parameters among the inputs. The eta of small rates comes last."""
     return np.pad(setting.values, ((0, 0), (0, 1)), constant_values=rate or 0.0)
 
@@ -134,13 +133,7 @@ def score_of(setting: Setting, measure: str) -> Formula:
 
 def compiled(source: str) -> Any:
     """A pointer to the function in `source`, which compiled code can call."""
-    with _compiling:
-        return _compiled(source).ctypes
-
-
-@cache  # a pointer is valid only while its function is kept
-def _compiled(source: str) -> Any:
-    return pointer_to(define(source, "formula", NAMESPACE), _SIGNATURE)
+    return pointer_to(source, "formula", NAMESPACE, _SIGNATURE).ctypes
 
 
 def _conditions(process: Process) -> list[Expr]:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from protodyn.numerics import simulation_plain, simulation_reduced
+from protodyn.numerics import Floats, simulation_plain, simulation_reduced
 from protodyn.numerics.parallel import map_tasks, slices
-from protodyn.numerics.setting import Array, Setting
+from protodyn.numerics.setting import Setting
 from protodyn.numerics.simulation import Plan, check
 from protodyn.numerics.simulation_rules import LANES, Formulas, Stretch, formulas_of, teaching_of, values_of
 from protodyn.numerics.simulation_span import basis_of, batch_of, coordinates
@@ -22,10 +22,10 @@ _SLICE = 3_000_000  # roughly how many random numbers are drawn between two look
 class Outcome(NamedTuple):
     """The axes are points, runs and, for the overlaps, time."""
 
-    R: Array
-    Q: Array
-    w: Array | None  # the last vectors, from the plain method
-    B: Array | None
+    R: Floats
+    Q: Floats
+    w: Floats | None  # the last vectors, from the plain method
+    B: Floats | None
     failures: dict[int, str]  # by point
 
 
@@ -38,14 +38,14 @@ class _Block:
     first: int  # the number of its first run
     runs: int
     steps: NDArray[np.int64]
-    values: Array
-    basis: Array
-    start: Array
+    values: Floats
+    basis: Floats
+    start: Floats
     drifts: bool
-    place: Array | None  # for its overlaps, if it shares the caller's memory
+    place: Floats | None  # for its overlaps, if it shares the caller's memory
 
 
-def simulate(setting: Setting, alpha: Array, plan: Plan, executor: Executor | None = None) -> Outcome:
+def simulate(setting: Setting, alpha: Floats, plan: Plan, executor: Executor | None = None) -> Outcome:
     """Every run of every point. From where a run overflows, its overlaps are NaN."""
     check(setting, alpha, plan)
     process, points = setting.process, len(setting.values)
@@ -74,7 +74,7 @@ def simulate(setting: Setting, alpha: Array, plan: Plan, executor: Executor | No
     return Outcome(R, Q, vectors[:, :, :K], vectors[:, :, K:], failures)
 
 
-def _mark_failures(overlaps: Array, alpha: Array) -> dict[int, str]:
+def _mark_failures(overlaps: Floats, alpha: Floats) -> dict[int, str]:
     """Set each run to NaN from where it leaves the range of numbers, and say where that is."""
     if overlaps.max() < _OVERFLOW:
         return {}
@@ -100,7 +100,7 @@ def _draws(plan: Plan) -> int:
     return plan.dim if plan.method == "plain" else 8
 
 
-def _train(block: _Block) -> tuple[Array, Array]:
+def _train(block: _Block) -> tuple[Floats, Floats]:
     """The overlaps of a block, and from the plain method its last vectors."""
     plan, steps, basis = block.plan, block.steps, block.basis
     K, M = block.formulas.K, block.formulas.M

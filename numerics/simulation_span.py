@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.compiling import jit
-from protodyn.numerics.setting import Array
 from protodyn.numerics.simulation_rules import FIELDS, LANES, SOURCES
 
 Batch = Any  # the record in `batch_of`
@@ -23,7 +23,7 @@ lean = partial(jit, _nrt=False, fastmath={"contract", "nsz"})
 inline = partial(lean, forceinline=True)
 
 
-def coordinates(R: Array, Q: Array, basis: Array) -> Array:
+def coordinates(R: Floats, Q: Floats, basis: Floats) -> Floats:
     """Vectors with these overlaps, as the trainer keeps them. Equal rows of R and Q give equal vectors."""
     inside = np.einsum("...km,jm->...kj", R, np.linalg.pinv(basis, rcond=1e-7, hermitian=True))
     left = Q - np.einsum("...kj,...lj->...kl", inside, inside)
@@ -38,13 +38,13 @@ def coordinates(R: Array, Q: Array, basis: Array) -> Array:
     return np.concatenate([inside, outside], axis=-1)
 
 
-def basis_of(T: Array) -> Array:
+def basis_of(T: Floats) -> Floats:
     """The B_m as rows of coordinates in an orthonormal basis: the symmetric square root of T."""
     values, vectors = np.linalg.eigh(T)
     return np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T)
 
 
-def batch_of(rng: np.random.Generator, w: Array, basis: Array) -> Any:
+def batch_of(rng: np.random.Generator, w: Floats, basis: Floats) -> Any:
     """An array of one record, for up to LANES runs that start at `w`. The last index of a field is the run.
 
     The record's type fixes K and M, so the compiler unrolls the loops over them and vectorizes over runs.
@@ -97,7 +97,7 @@ def draw(rng: np.random.Generator, batch: Batch, runs: int, dim: int) -> None:
 
 
 @inline
-def choose_source(batch: Batch, runs: int, conditions: Array, rule_of: NDArray[np.uint32]) -> None:
+def choose_source(batch: Batch, runs: int, conditions: Floats, rule_of: NDArray[np.uint32]) -> None:
     """The last source whose share of the interval (0, 1) starts at or below the run's lot."""
     M, share = len(batch.basis), 0.0
     for source in range(len(rule_of)):
@@ -107,7 +107,7 @@ def choose_source(batch: Batch, runs: int, conditions: Array, rule_of: NDArray[n
 
 
 @inline
-def take_source(batch: Batch, runs: int, moments: Array, rule: int, share: float) -> None:
+def take_source(batch: Batch, runs: int, moments: Floats, rule: int, share: float) -> None:
     M, deviation = len(batch.basis), moments[0, 0]
     for run in range(runs):
         taken = batch.lot[run] >= share
@@ -122,7 +122,7 @@ def take_source(batch: Batch, runs: int, moments: Array, rule: int, share: float
 
 
 @inline
-def see_example(batch: Batch, runs: int, inputs: Array) -> None:
+def see_example(batch: Batch, runs: int, inputs: Floats) -> None:
     """Give xi the deviation and centre of its source, and note h, b and each Q_kk."""
     w, xi = batch.w, batch.xi
     K, M = len(w), len(batch.basis)
@@ -148,7 +148,7 @@ def see_example(batch: Batch, runs: int, inputs: Array) -> None:
 
 
 @lean
-def note_overlaps(batch: Batch, run: int, overlaps: Array) -> None:
+def note_overlaps(batch: Batch, run: int, overlaps: Floats) -> None:
     """Write R and then Q, each row by row."""
     w = batch.w
     K, M = len(w), len(batch.basis)

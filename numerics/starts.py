@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.theory.process import Process
 
 _Q0 = 1e-4
 
 
 @lru_cache(maxsize=256)
-def default_start(process: Process) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def default_start(process: Process) -> tuple[Floats, Floats]:
     """Q0 = 1e-4 and R0 = 0, except that a twin w_k has the overlap k/10,000 with B_k, counted cyclically."""
     R0 = np.zeros((process.K, process.M))
     for k in (k for group in process.twins for k in group):
@@ -21,7 +22,7 @@ def default_start(process: Process) -> tuple[NDArray[np.float64], NDArray[np.flo
     return R0, _Q0 * np.eye(process.K)
 
 
-def fitted_to_teachers(R0: NDArray[np.float64], T: NDArray[np.float64]) -> NDArray[np.float64]:
+def fitted_to_teachers(R0: Floats, T: Floats) -> Floats:
     """The default R0, except for teachers so alike or so short that no vectors have those overlaps.
 
     There its entries are the twins' components along the teachers' directions.
@@ -45,9 +46,7 @@ def start_matrix(value: Any, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
     return given
 
 
-def require_possible(
-    R0: NDArray[np.float64], Q0: NDArray[np.float64], T: NDArray[np.float64], chosen_R0: bool
-) -> None:
+def require_possible(R0: Floats, Q0: Floats, T: Floats, chosen_R0: bool) -> None:
     """Refuse overlaps that no vectors can have."""
     if not any(each.strides[0] for each in (R0, Q0, T)):
         R0, Q0, T = R0[:1], Q0[:1], T[:1]
@@ -63,14 +62,14 @@ def require_possible(
         )
 
 
-def is_possible(R: NDArray[np.float64], Q: NDArray[np.float64], T: NDArray[np.float64]) -> Any:
+def is_possible(R: Floats, Q: Floats, T: Floats) -> Any:
     """Whether vectors can have these overlaps, for any axes in front."""
     front = np.broadcast_shapes(R.shape[:-2], Q.shape[:-2], T.shape[:-2])
     R, Q, T = (np.broadcast_to(each, front + each.shape[-2:]) for each in (R, Q, T))
     return _is_gram(np.block([[Q, R], [R.mT, T]]))
 
 
-def _is_gram(matrix: NDArray[np.float64]) -> Any:
+def _is_gram(matrix: Floats) -> Any:
     """Positive semidefinite, judged on the cosines so that a short vector counts as much as a long one."""
     squares, lengths = np.einsum("...ii->...i", matrix), _lengths(matrix)
     sound = (np.isfinite(matrix) & ((squares > 0)[..., None] | (matrix == 0))).all(axis=(-2, -1))
@@ -78,7 +77,7 @@ def _is_gram(matrix: NDArray[np.float64]) -> Any:
     return sound & (np.linalg.eigvalsh(cosines)[..., 0] > -1e-12)
 
 
-def _lengths(gram: NDArray[np.float64]) -> NDArray[np.float64]:
+def _lengths(gram: Floats) -> Floats:
     """Of the vectors, with 1 for any that has none."""
     squares = np.einsum("...ii->...i", gram)
     return np.sqrt(np.where((squares > 0) & (squares < np.inf), squares, 1))

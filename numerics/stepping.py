@@ -10,12 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.compiling import FAST, jit
 from protodyn.numerics.tableau import DENSE, ERROR, STAGES, A
-
-Array = NDArray[np.float64]
 
 _YOUTH = 1e5  # in ages; later steps are uniform in alpha
 TICK = 2e-15  # a step this small, relative to alpha, no longer moves it
@@ -65,7 +63,7 @@ def at(row: int, lane: int, clock: Any) -> Any:
 
 
 @inlined
-def _sum(weights: Array, row: int, count: int, k: Array, lane: int) -> float:
+def _sum(weights: Floats, row: int, count: int, k: Floats, lane: int) -> float:
     """The first `count` terms of sum_j w_j k_j, for a row of weights. It unrolls, and its zeros drop out."""
     total = 0.0
     for j in range(STAGES):
@@ -74,7 +72,7 @@ def _sum(weights: Array, row: int, count: int, k: Array, lane: int) -> float:
 
 
 @inlined
-def _stage(stage: int, rates: Any, clock: Any, work: Any, x: Array, out: Array) -> None:
+def _stage(stage: int, rates: Any, clock: Any, work: Any, x: Floats, out: Floats) -> None:
     """Take in the last stage's rates from `out`, and leave this stage's there."""
     last, c = stage - 1, A[stage, 0]
     for lane in range(len(clock.now)):
@@ -92,12 +90,12 @@ def _stage(stage: int, rates: Any, clock: Any, work: Any, x: Array, out: Array) 
 
 
 @inlined
-def _whole(weights: Array, row: int, k: Array, lane: int, final: float) -> float:
+def _whole(weights: Floats, row: int, k: Floats, lane: int, final: float) -> float:
     return float(_sum(weights, row, STAGES, k, lane) + weights[row, STAGES] * final)
 
 
 @inlined
-def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Array, out: Array) -> None:
+def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Floats, out: Floats) -> None:
     """Try a step in each lane, keep those that are accurate, and choose the next."""
     n, lanes = len(work), len(clock.now)
     for lane in range(lanes):

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.flows import Flow
 from protodyn.numerics.integrator import FINISHED, STIFF, STUCK
 from protodyn.numerics.stepping import TICK
-
-Array = NDArray[np.float64]
 
 _MOST_STEPS = 50_000
 _SLOW_STEP = 8  # how many of LSODA's steps one of BDF's costs
@@ -21,11 +19,11 @@ _FINEST = 3e-14  # the solvers take no finer relative tolerance
 def follow(
     flow: Flow,
     alpha: float,
-    y: Array,
-    times: Array,
+    y: Floats,
+    times: Floats,
     stops: Sequence[float],
     tolerance: float,
-) -> tuple[int, float, Array, Array]:
+) -> tuple[int, float, Floats, Floats]:
     """From y at `alpha`: the status, the time and state reached, and the states at the `times` reached.
 
     LSODA does the work. It can fail, or never notice that a run is stiff; the slower BDF then takes over.
@@ -74,7 +72,7 @@ def follow(
 
 
 def _solver(
-    flow: Flow, slow: bool, origin: float, z: Array, stop: float, tolerance: float, scales: Array
+    flow: Flow, slow: bool, origin: float, z: Floats, stop: float, tolerance: float, scales: Floats
 ) -> Any:
     """Its time runs from `origin`, so that first steps can be smaller than the rounding of alpha."""
     from scipy.integrate import BDF, LSODA
@@ -93,7 +91,7 @@ def _solver(
     return solver
 
 
-def _is_stiff(flow: Flow, alpha: float, z: Array, solver: Any) -> bool:
+def _is_stiff(flow: Flow, alpha: float, z: Floats, solver: Any) -> bool:
     """Whether stability, not accuracy, limits the explicit steps, with far to go."""
     fastest = -np.linalg.eigvals(flow.jacobian(alpha, z)).real.min()
     return bool(solver.step_size * fastest > 0.25 and solver.t_bound - solver.t > 5000 * solver.step_size)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.curves import solve
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import SMALLEST, Floats
+from protodyn.numerics.limit_digits import SMALLEST
 from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.limits import FEWEST_DIGITS, final_error
 from protodyn.numerics.setting import Setting

@@ -14,21 +14,25 @@ from numpy.typing import NDArray
 from sympy import Expr, Symbol
 
 from protodyn import ProtodynError
-from protodyn.numerics import prelude_numpy
+from protodyn.numerics import Floats, prelude_numpy
 from protodyn.numerics.setting import Setting
 from protodyn.theory.functions import Larger, Smaller, Theta, phi
 from protodyn.theory.language import alpha
 from protodyn.theory.process import Process
 
 MAX_STOPS = 2_000_000
+_CHECKED = 20_000  # stretches between stops at a time
 
-Array = NDArray[np.float64]
 Interval = tuple[Any, Any]
 _JUMPS = (Theta, sympy.sign, sympy.floor)
 _KINKS = (sympy.Abs, Larger, Smaller)
 
 
-def stops_of(setting: Setting, end: float) -> tuple[Array, NDArray[np.int64]]:
+class TooManyStops(ProtodynError):
+    """A shorter run may have few enough."""
+
+
+def stops_of(setting: Setting, end: float) -> tuple[Floats, NDArray[np.int64]]:
     """The stops before `end`, and for each point where its own begin and end in that list."""
     functions = _functions_of_time(setting.process, tuple(setting.schedules.items()))
     used = [i for i, x in enumerate(setting.symbols) if any(each.has(x) for each in functions)]
@@ -47,15 +51,17 @@ def stops_of(setting: Setting, end: float) -> tuple[Array, NDArray[np.int64]]:
     return stops, np.ascontiguousarray(spans, np.int64)
 
 
-def _require_conditions(setting: Setting, stops: Array, spans: NDArray[Any], end: float) -> None:
+def _require_conditions(setting: Setting, stops: Floats, spans: NDArray[Any], end: float) -> None:
     """Check priors, variances and eta at the stops and at times between them."""
-    between = np.linspace(0, 1, 17)[:, None]
-    for first, last in np.unique(spans, axis=0):
-        edges = np.concatenate([[0], stops[first:last], [end]])
-        times = (edges[:-1] + between * np.diff(edges)).T.ravel()
-        points = setting.values[(spans == (first, last)).all(axis=1)]
-        for some in np.array_split(points, 1 + len(points) * len(times) // 10**7):
-            setting.require_conditions(times, some.T[:, :, None])
+    counts, padded = spans[:, 1] - spans[:, 0] + 1, np.append(stops, end)
+    totals = counts.cumsum()
+    for first in range(0, totals[-1], _CHECKED):
+        stretches = np.arange(first, min(first + _CHECKED, totals[-1]))
+        points = totals.searchsorted(stretches, "right")
+        (own, beyond), after = spans[points].T, totals[points] - 1 - stretches
+        place = beyond - after  # of the stop that ends each stretch
+        low, high = np.where(place > own, padded[place - 1], 0), np.where(after > 0, padded[place], end)
+        setting.require_conditions(np.linspace(low, high, 17, axis=1), setting.values[points].T[:, :, None])
 
 
 @lru_cache(maxsize=256)
@@ -69,11 +75,11 @@ def _functions_of_time(process: Process, schedules: tuple[tuple[Symbol, Expr], .
 
 
 def _bisected(
-    functions: list[Expr], values: Mapping[Symbol, Array], cases: int, end: float, sharp: bool
-) -> list[Array]:
+    functions: list[Expr], values: Mapping[Symbol, Floats], cases: int, end: float, sharp: bool
+) -> list[Floats]:
     """Rows (case, time): the ends of the slivers that hold a jump or kink, or else of smooth stretches."""
     case, low, high = np.arange(cases), np.zeros(cases), np.full(cases, end)
-    found: list[Array] = []
+    found: list[Floats] = []
     while len(case):
         known = {x: (column[case], column[case]) for x, column in values.items()} | {alpha: (low, high)}
         with np.errstate(all="ignore"):
@@ -83,7 +89,7 @@ def _bisected(
         found += [np.stack([case[done], edge[done]], axis=1) for edge in (low, high)]
         case, low, high = (each[rough & ~sliver] for each in (case, low, high))
         if len(case) + sum(map(len, found)) // 2 > MAX_STOPS:
-            raise ProtodynError(
+            raise TooManyStops(
                 f"the schedules switch or turn more often than the limit of {MAX_STOPS:,} times before "
                 f"alpha = {end:g}; shorten the run or slow them"
             )

@@ -8,19 +8,19 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from protodyn.numerics import Floats
 from protodyn.numerics.frames import Frame
 from protodyn.numerics.kernels import evaluate_at
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.systems import System
 
-Array = NDArray[np.float64]
 Swap = tuple[NDArray[np.intp], NDArray[np.intp]]  # of the units, and of the reference vectors
 
 
 class Subspace(NamedTuple):
     """The states y = basis @ z that share the start's symmetry, where z = y[chosen]."""
 
-    basis: Array
+    basis: Floats
     chosen: list[int]
     copies: NDArray[np.intp]  # for each entry of R and of Q, the first entry that must equal it
 
@@ -33,7 +33,7 @@ def subspaces(system: System, setting: Setting, points: slice | NDArray[np.intp]
     K, M = process.K, process.M
     R0, Q0, T = setting.R0[points], setting.Q0[points], setting.T[points]
 
-    def kept(matrices: Array, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def kept(matrices: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.bool_]:
         return np.asarray((matrices[:, rows][:, :, columns] == matrices).all(axis=(1, 2)))
 
     twins = [_swapped(K, *pair) for group in process.twins for pair in combinations(group, 2)]
@@ -67,14 +67,14 @@ def _swapped(count: int, i: int, j: int) -> NDArray[np.intp]:
     return order
 
 
-def _respects(system: System, values: Array, swap: Swap) -> bool:
+def _respects(system: System, values: Floats, swap: Swap) -> bool:
     """Whether the flow commutes with the swap, as for two like teachers or two like clusters."""
     if not system.autonomous:
         return not system.process.attracts
     frame, (u, m) = system.frame, swap
     turn = frame.L @ np.eye(len(u))[u] @ frame.inverse
 
-    def swapped(y: Array) -> Array:
+    def swapped(y: Floats) -> Floats:
         X, P = frame.unpack(y)
         return frame.pack(turn @ X[:, m], turn @ P @ turn.T)
 

@@ -15,6 +15,7 @@ from protodyn.numerics.frames import Frame
 from protodyn.numerics.programs import Program, Step, changed, measures_program, named
 from protodyn.numerics.setting import Setting
 from protodyn.theory.functions import Larger, Smaller
+from protodyn.theory.language import alpha
 from protodyn.theory.process import Process
 
 ERRORS = ("error", "error_plus", "error_minus")
@@ -34,7 +35,7 @@ class System:
 
     @property
     def autonomous(self) -> bool:
-        return not (self.schedules or self.process.uses_alpha)
+        return not (self.process.uses_alpha or any(each.has(alpha) for _, each in self.schedules))
 
     @cached_property
     def rates(self) -> Program:

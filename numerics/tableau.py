@@ -6,10 +6,11 @@ k_j - k_0. So a constant rate is integrated without rounding.
 """
 
 import numpy as np
-from numpy.typing import NDArray
+
+from protodyn.numerics import Floats
 
 
-def _padded(*rows: tuple[float, ...]) -> NDArray[np.float64]:
+def _padded(*rows: tuple[float, ...]) -> Floats:
     return np.array([(*row, *[0] * (STAGES + 1 - len(row))) for row in rows], np.float64)
 
 

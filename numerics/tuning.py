@@ -10,10 +10,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from protodyn import ProtodynError
+from protodyn.numerics import Floats
 from protodyn.numerics.curves import solve
 from protodyn.numerics.kernels import unrolls
 from protodyn.numerics.limit_charts import Chart
-from protodyn.numerics.limit_digits import SMALLEST, Floats
+from protodyn.numerics.limit_digits import SMALLEST
 from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.limit_sweeps import each_point
 from protodyn.numerics.limits import final_error

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -160,6 +161,30 @@ def test_a_switched_prior_equals_two_runs_joined_and_its_time_can_be_swept():
         before = LVQ1.curve([when], p_plus=0.3)
         after = LVQ1.curve([3e4 - when], p_plus=0.7, R0=before.R[0], Q0=before.Q[0])
         assert found == pytest.approx(after.R[0], abs=3e-8)
+
+
+@pytest.mark.parametrize(("when", "refused"), [(0, True), (3.5, True), (9.9995, True), (11, False)])
+def test_a_schedule_is_checked_in_the_shortest_stretch_of_any_point(when, refused):
+    # So many points have more stretches than are checked at a time.
+    given = {"when": [*np.linspace(1, 9, 5000), when], "rise": [0.1] * 5000 + [0.6]}
+    prior = "0.5 + rise*(when < alpha < when + 0.001)"
+    with pytest.raises(ProtodynError, match=r"but is 1\.1 at alpha") if refused else nullcontext():
+        assert not LVQ1.curve([10], p_plus=prior, **given).failures
+
+
+def test_a_rule_derived_again_shares_its_work_only_with_the_same_model():
+    assert derive("lvq1").process is derive("LVQ1", Clusters()).process
+    decaying = derive("lvq1", Clusters(decay=50)).curve([10])
+    assert decaying.Q[0, 0, 0] < 0.01 < LVQ1.curve([10]).Q[0, 0, 0]
+
+
+def test_a_file_saved_by_version_0_1_opens_whole(tmp_path):
+    path = Path(__file__).parent / "saved" / "format1.json"
+    curve = load(path)
+    assert curve.failed.tolist() == [False, True]
+    curve.save(tmp_path / "again.json")
+    again = json.loads((tmp_path / "again.json").read_text())
+    assert again | {"version": "0.1.0"} == json.loads(path.read_text())
 
 
 def test_saved_json_loads_whole_and_records_how_it_was_made(tmp_path):

@@ -123,7 +123,7 @@ def test_a_wrong_sign_or_factor_fails_its_claim(claim):
 
 def test_verify_fails_when_the_derivation_has_a_wrong_factor(monkeypatch):
     doubled = derive("2*S*sigma*winner").process
-    monkeypatch.setattr(proofs, "_process", lambda rule: doubled if rule == "lvq1" else derive(rule).process)
+    monkeypatch.setattr(proofs, "bind", lambda rule: doubled if rule == "lvq1" else derive(rule).process)
     result = CliRunner().invoke(main, ["verify"])
     assert result.exit_code == 1
     assert [line.split()[1] for line in result.output.splitlines() if "FAILED" in line] == ["lvq1:"] * 2

@@ -82,8 +82,10 @@ class Space:
         return Symbol(f"{letter}_{i}{',' if len(i + j) > 2 else ''}{j}", real=True)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Process:
+    """Equal processes share all that is derived and compiled, as when a worker gets one with each task."""
+
     name: str  # the catalogue's name, or else the text
     text: str
     shown: Expr  # f_k as it is printed, with labels and distances as symbols
@@ -106,6 +108,9 @@ class Process:
     def __post_init__(self) -> None:
         for condition in self.conditions:
             condition.require({})
+
+    def __hash__(self) -> int:
+        return hash((self.text, self.small_rate))
 
     @property
     def K(self) -> int:

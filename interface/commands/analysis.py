@@ -28,7 +28,7 @@ def best_linear_error(words: Sequence[str], model: str | None, out: Path | None)
     from protodyn.analysis import cluster_setting
     from protodyn.numerics.best_linear import best_linear_errors, shown
 
-    setting = cluster_setting(model, assignments(words), {})
+    setting = cluster_setting(model, assignments(words))
     errors = {"error": best_linear_errors(setting).reshape(setting.shape)}
     table = records.swept_table(setting, errors)
     if out is not None:

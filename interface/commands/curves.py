@@ -12,9 +12,11 @@ from protodyn import ProtodynError
 from protodyn.commands.options import (
     SETTINGS,
     TABLES_AND_PLOTS,
+    alpha_option,
     out_option,
     print_or_write,
     print_table,
+    require_some_point,
     rule_options,
     shown_rows,
 )
@@ -65,9 +67,7 @@ def derive(
 
 @click.command(context_settings=SETTINGS)
 @rule_options
-@click.option(
-    "--alpha", default="100", show_default=True, metavar="TIMES", help="An end time, a list or a range."
-)
+@alpha_option
 @click.option("--tolerance", default=1e-8, show_default=True, help="Relative to max(1, |value|).")
 @scheduler_option
 @out_option(TABLES_AND_PLOTS)
@@ -86,13 +86,11 @@ def curve(
     """
     times = times_of(alpha)
     result = dynamics.curve(times, tolerance=tolerance, executor=executor, parameters=parameters)
-    points = len(result.setting.values)
-    if len(result.failures) == points:
-        raise ProtodynError("every point of the sweep failed")
+    require_some_point(result)
     if out is not None:
         result.save(out)
         return
     table = result.table()
     if result.setting.process.K > 2:
         table = {name: column for name, column in table.items() if not name.startswith(("R_", "Q_"))}
-    print_table(table, shown_rows(points, len(result.alpha), isinstance(times, list)))
+    print_table(table, shown_rows(len(result.setting.values), len(result.alpha), isinstance(times, list)))

@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from protodyn import ProtodynError
-from protodyn.commands.options import SETTINGS, TABLES, Command, out_option, print_table, rule_options
+from protodyn.commands.options import (
+    SETTINGS,
+    TABLES,
+    Command,
+    out_option,
+    print_table,
+    require_some_point,
+    rule_options,
+)
 from protodyn.commands.scheduler import scheduler_option
 
 if TYPE_CHECKING:
@@ -57,8 +64,7 @@ def critical_rate(dynamics: Dynamics, out: Path | None, **options: Any) -> None:
 
 def report(result: Result, out: Path | None, hidden: tuple[str, ...] = ()) -> None:
     """Save or print a result. A printed table leaves out columns that are empty or begin with `hidden`."""
-    if len(result.failures) == len(result.setting.values):
-        raise ProtodynError("every point of the sweep failed")
+    require_some_point(result)
     if out is not None:
         result.save(out)
     elif not result.setting.shape:

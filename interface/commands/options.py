@@ -3,19 +3,26 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from protodyn import ProtodynError
 from protodyn.commands.values import assignments, is_rule
-from protodyn.files import PICTURE_SUFFIXES, replacing
+from protodyn.files import PICTURE_SUFFIXES, replacing, require_writable
+
+if TYPE_CHECKING:
+    from protodyn.records import Result
 
 Command = Callable[..., None]
 
 SETTINGS = {"ignore_unknown_options": True}  # so that a rule may begin with a minus sign
 TABLES = (".csv", ".json")
 TABLES_AND_PLOTS = (*TABLES, *PICTURE_SUFFIXES)
+
+alpha_option = click.option(
+    "--alpha", default="100", show_default=True, metavar="TIMES", help="An end time, a list or a range."
+)
 
 
 def rule_options(command: Command) -> Command:
@@ -40,14 +47,17 @@ def out_option(suffixes: Sequence[str]) -> Callable[[Command], Command]:
     """--out, checked before any work is done."""
 
     def checked(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-        if path is not None and path.suffix.lower() not in suffixes:
-            raise ProtodynError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
-        if path is not None and not path.parent.is_dir():
-            raise ProtodynError(f"cannot write {path}: there is no folder {path.parent}")
+        if path is not None:
+            require_writable(path, suffixes)
         return path
 
     text = f"Write a {', '.join(suffixes)} file instead of printing."
     return click.option("--out", type=click.Path(path_type=Path), metavar="FILE", callback=checked, help=text)
+
+
+def require_some_point(result: "Result") -> None:
+    if len(result.failures) == len(result.setting.values):
+        raise ProtodynError("every point of the sweep failed")
 
 
 def print_or_write(content: str, out: Path | None) -> None:

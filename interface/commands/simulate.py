@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from protodyn import ProtodynError
 from protodyn.commands.options import (
     SETTINGS,
     TABLES_AND_PLOTS,
+    alpha_option,
     out_option,
     print_table,
+    require_some_point,
     rule_options,
     shown_rows,
 )
@@ -26,9 +27,7 @@ if TYPE_CHECKING:
 
 @click.command(context_settings=SETTINGS)
 @rule_options
-@click.option(
-    "--alpha", default="100", show_default=True, metavar="TIMES", help="An end time, a list or a range."
-)
+@alpha_option
 @click.option("--dim", default="1000", show_default=True, metavar="N", help="The dimension.")
 @click.option("--runs", default=100, show_default=True, help="How many independent runs.")
 @click.option("--seed", type=int, help="By default one is drawn, and printed.")
@@ -57,9 +56,7 @@ def simulate(
     result = dynamics.simulate(
         times, dim=size, runs=runs, seed=seed, method=method, executor=executor, parameters=parameters
     )
-    points = len(result.setting.values)
-    if len(result.failures) == points:
-        raise ProtodynError("every point of the sweep failed")
+    require_some_point(result)
     if seed is None:
         click.echo(f"to repeat these runs, add --seed {result.seed}", err=True)
     verdict = result.agreement(executor) if check else None
@@ -73,7 +70,7 @@ def simulate(
             if not name.startswith((*hidden, "error_+", "error_-"))
             and (name == "error_se" or name[-3:] != "_se")
         }
-        print_table(table, shown_rows(points, len(result.alpha), isinstance(times, list)))
+        print_table(table, shown_rows(len(result.setting.values), len(result.alpha), isinstance(times, list)))
     if verdict is not None:
         click.echo(verdict)
         if not verdict:

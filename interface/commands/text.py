@@ -1,6 +1,6 @@
 """`protodyn text`: compare, reduce and classify a corpus of labelled documents."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import wraps
 from pathlib import Path
 from textwrap import shorten
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from protodyn import ProtodynError
-from protodyn.files import PICTURE_SUFFIXES
+from protodyn.commands.options import Command
+from protodyn.files import PICTURE_SUFFIXES, require_writable
 from protodyn.text_corpus import Corpus, Layout, read_corpus
 from protodyn.text_methods import CLASSIFIERS, REDUCTIONS, methods, one_method
 from protodyn.text_tables import TABLE_SUFFIXES, report, result_rows, standard_output, write_table
@@ -17,7 +18,6 @@ from protodyn.text_tables import TABLE_SUFFIXES, report, result_rows, standard_o
 if TYPE_CHECKING:
     from protodyn.reduction.experiment import Task
 
-Command = Callable[..., None]
 _PATH = click.Path(path_type=Path)
 _REDUCTION_HELP = "full, lsi[:DIMENSIONS], centroid, orthogonal-centroid, lda[:RIDGE]."
 _CLASSIFIER_HELP = (
@@ -232,13 +232,9 @@ def _task(training: Corpus, new: Corpus | None, language: str) -> "Task":
 
 
 def _check_output(out: Path | None, suffixes: Sequence[str], *inputs: Path | None) -> None:
-    """Refuse before the work, not after it."""
     if out is None:
         return
-    if out.suffix.lower() not in suffixes:
-        raise ProtodynError(f"cannot write {out}: its name must end in {', '.join(suffixes)}")
-    if out.is_dir() or not out.parent.is_dir():
-        raise ProtodynError(f"cannot write {out}: it must be a file in a folder that exists")
+    require_writable(out, suffixes)
     if any(path and out.resolve().is_relative_to(path.resolve()) for path in inputs):
         raise ProtodynError(f"cannot write {out}: that would change the corpus; choose another path")
 

@@ -174,7 +174,7 @@ def test_a_plot_names_each_class_literally(labels, reduction):
         ("reduce --train train.csv --reduction lsi:2.5 --out old.csv", "a whole number"),
         ("reduce --train train.csv --language elvish --out old.csv", "no stemmer"),
         ("reduce --train train.csv --out plot.jpg", "must end in"),
-        ("reduce --train train.csv --out nowhere/z.csv", "folder that exists"),
+        ("reduce --train train.csv --out nowhere/z.csv", "there is no folder nowhere"),
         ("classify --train train.csv --input old.csv --out old.csv", "would change the corpus"),
     ],
 )
