@@ -65,10 +65,8 @@ class Path:
         """Go some way on, and sample at those of `times` that are reached; by default, powers of two."""
         if times is None:
             doublings = 9 if self.alpha < 2.0**64 else 48
-            times = (2 * self.samples[-1].alpha if self.samples else self._first()) * 2.0 ** np.arange(
-                doublings
-            )
-            times = times[times <= self.horizon]
+            first = 2 * self.samples[-1].alpha if self.samples else self._first()
+            times = np.unique(np.minimum(first * 2.0 ** np.arange(doublings), self.horizon))
         wanted = times
         stop = self.stops[np.searchsorted(self.stops, self.alpha, "right") :][:1]
         if len(stop) and stop[0] < times[-1]:

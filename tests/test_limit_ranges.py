@@ -13,6 +13,9 @@ from test_limits import PAPER, rule, units_off
 from test_wide_ranges import drawn
 
 from protodyn import Clusters, ProtodynError, SweepWarning, best_linear_error, committee
+from protodyn.numerics.limit_charts import Chart
+from protodyn.numerics.limit_paths import FINE, Path
+from protodyn.numerics.setting import settle
 
 SEPARATE = {"lam": 30, "p_plus": 0.7, "v_plus": 1e-3, "v_minus": 1e-3}
 
@@ -122,3 +125,11 @@ def test_a_sweeps_warning_points_at_the_caller():
     with warnings.catch_warnings(record=True, action="always", category=SweepWarning) as caught:
         rule("lvq1").early_stopping(5, **PAPER | {"lam": [1.2, 1000]})
     assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_run_can_be_followed_to_a_time_that_is_no_power_of_two():
+    """A family that is found where the first run stalls is confirmed by a second run to that same time."""
+    hebb = rule("hebb")
+    path = Path(Chart(settle(hebb.process, {}), 0), FINE, np.empty(0)).reach(11.5)
+    assert path.now.alpha == 11.5
+    assert path.now.y[0] == pytest.approx(11.5 * (2 / np.pi) ** 0.5)
