@@ -2,17 +2,18 @@
 
 import csv
 import inspect
-import json
 import os
 import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError, SweepWarning, __version__
@@ -21,6 +22,9 @@ from protodyn.numerics.setting import Setting, settle
 from protodyn.theory.models import bind, model_from
 
 FORMAT = 1  # of saved JSON
+_ROWS = 10_000  # of a table, written at a time
+
+_dumps = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
 
 Table = dict[str, NDArray[Any]]
 Point = TypeVar("Point")
@@ -124,14 +128,21 @@ def save(
         save_table(path, table())
         return
     with replacing(path) as draft:
-        draft.write_text(json.dumps(record(), default=_plain, allow_nan=False), encoding="utf-8")
+        draft.write_bytes(_dumps(_plain(record())))
 
 
 def save_table(path: str | os.PathLike[str], table: Table) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(table)
-        writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
+        columns = list(table.values())
+        if any(column.dtype != float or np.isinf(column).any() for column in columns):
+            writer.writerows(zip(*(column.tolist() for column in columns), strict=True))
+            return
+        # Rows of floats in JSON are CSV but for their brackets, and orjson prints them ten times as fast.
+        for first in range(0, len(columns[0]), _ROWS):
+            rows = _dumps(np.column_stack([column[first : first + _ROWS] for column in columns])).decode()
+            file.write(rows[2:-2].replace("],[", "\n").replace("null", "nan") + "\n")
 
 
 def header(kind: str, setting: Setting, failures: Mapping[tuple[int, ...], str]) -> dict[str, Any]:
@@ -159,8 +170,14 @@ def setting_from(record: Mapping[str, Any]) -> Setting:
 
 
 def _plain(value: Any) -> Any:
-    """Arrays as lists with null for NaN, and exact numbers as text."""
+    """What orjson can write, with exact numbers as text. It writes null for NaN and infinity."""
+    if isinstance(value, Mapping):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if type(value) is int:  # a seed may have more than orjson's 64 bits
+        return orjson.Fragment(str(value))
     array = np.asarray(value)
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload]
-    return str(value) if array.dtype == object and not array.ndim else array.tolist()
+    if array.ndim:
+        return np.ascontiguousarray(array, float) if array.dtype.kind == "f" else _plain(array.tolist())
+    return str(value) if array.dtype == object and value is not None else array.item()

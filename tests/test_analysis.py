@@ -167,3 +167,12 @@ def test_the_commands_print_and_save(tmp_path, monkeypatch):
         False,
     )
     assert "--over eta=0.01:5" in command("tune lvq1 --over eta=1 --alpha 5").output
+
+
+def test_a_stop_at_infinity_is_saved_in_either_form(tmp_path):
+    stop = derive("hebb").early_stopping()
+    stop.save(tmp_path / "stop.json")
+    stop.save(tmp_path / "stop.csv")
+    record = json.loads((tmp_path / "stop.json").read_text())
+    assert (record["alpha"], record["error"], record["interior"]) == (None, 0, False)
+    assert (tmp_path / "stop.csv").read_text() == "alpha,error,interior\ninf,0.0,False\n"

@@ -244,3 +244,12 @@ def test_bad_input_is_refused_with_the_cause(arguments, cause):
 def test_a_parameter_that_makes_the_rule_infinite_gives_no_number():
     with pytest.raises(ProtodynError, match="not finite at the start"):
         derive("glvq").curve(1, width=0)
+
+
+def test_a_long_csv_keeps_every_digit_and_marks_a_failure_as_nan(tmp_path):
+    with pytest.warns(SweepWarning):
+        curve = derive("lvq+-").curve(np.geomspace(1e-9, 2000, 6000), eta=[0.01, 2], p_plus=0.8)
+    curve.save(tmp_path / "run.csv")
+    table = np.loadtxt(tmp_path / "run.csv", delimiter=",", skiprows=1)
+    assert np.isnan(table[-1, -1])
+    np.testing.assert_array_equal(table.T, list(curve.table().values()))

@@ -187,7 +187,7 @@ def test_memory_does_not_grow_with_steps_or_dimension():
 
 
 def test_tables_and_files_hold_the_statistics_and_every_run(tmp_path):
-    result = LVQ1.simulate([1, 2], dim=50, runs=5, seed=1, eta=[0.5, 1, 2])
+    result = LVQ1.simulate([1, 2], dim=50, runs=5, seed=2**100 + 1, eta=[0.5, 1, 2])
     table = result.table()
     assert table["eta"].tolist() == [0.5, 0.5, 1, 1, 2, 2]
     assert table["error_se"] == pytest.approx(stats.sem(result.error, axis=1).ravel())
