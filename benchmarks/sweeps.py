@@ -13,6 +13,7 @@ import sympy
 from timing import duration, heading, row, side_by_side
 
 from protodyn import derive
+from protodyn.numerics.curves import on_huge_pages
 from protodyn.theory.functions import Phi, phi
 
 ETAS, PRIORS = np.linspace(0.1, 2, 50)[:, None], np.linspace(0.3, 0.7, 40)
@@ -40,7 +41,7 @@ def taylor_sweep(dynamics, fixed, tolerance, batch):
     grid = np.tile(TIMES, (batch, 1)).T.copy()
 
     def sweep():
-        states = np.empty((points.shape[1] // batch, len(TIMES), 7, batch))
+        states = on_huge_pages((points.shape[1] // batch, len(TIMES), 7, batch))
         for i, block in enumerate(states):
             solver.set_time(0.0)
             solver.state[:], solver.pars[:] = start, points[:, i * batch : (i + 1) * batch]

@@ -26,11 +26,12 @@ from protodyn.numerics.stops import stops_of
 from protodyn.numerics.systems import System, system_of
 
 MAX_NUMBERS = 10**9  # in a result: points x times x outputs
-_MARGIN = 5  # between the accuracy asked for and the tolerance of a step
+_MARGIN = 7  # between the accuracy asked for and the tolerance of a step
 _SMALL = 100.0  # the largest coordinate that costs no digits
 _TRUSTED = np.full(REPORT, np.inf)  # the most that the report of a run with no second pass may say
 _TRUSTED[[STATUS, STEPS, PEAK, SHRUNK]] = 0, 240, _SMALL, 0
 _FINER, _FINEST = 30, 1e-15
+_HUGE_PAGE = 2**21  # bytes; NumPy asks Linux for such pages from twice this size on
 _NO_STOPS = np.empty(0)
 
 
@@ -59,11 +60,12 @@ def solve(
     else:
         job = Job(setting, times, *stops_of(setting, times[-1]))
 
-    lanes, outputs = lanes_for(system, points), np.empty(shape)
+    lanes = lanes_for(system, points)
+    outputs = on_huge_pages(shape) if lanes > 1 else np.empty(shape)
     if points == 1 and executor is None:
         return _solve_part(job, float(tolerance), lanes, slice(0, 1), outputs)
     workers = cores() if executor is None else 8
-    size = max(1, min(-(-points // workers), 1000) if lanes > 1 else min(points // (4 * workers), 16))
+    size = max(1, min(-(-points // workers), 2048) if lanes > 1 else min(points // (4 * workers), 16))
     parts = [slice(first, min(first + size, points)) for first in range(0, points, size)]
     if executor is None or isinstance(executor, ThreadPoolExecutor):
         compiled(system, lanes)
@@ -77,6 +79,12 @@ def solve(
             outputs[part] = solution.outputs
     failures = {p.start + i: why for p, s in zip(parts, solved, strict=True) for i, why in s.failures.items()}
     return Solution(outputs, failures)
+
+
+def on_huge_pages(shape: tuple[int, ...]) -> Floats:
+    """An empty array that fills whole huge pages. Its ends would otherwise cost hundreds of page faults."""
+    pool = np.empty(math.prod(shape) + 2 * _HUGE_PAGE // 8)
+    return pool[-pool.ctypes.data % _HUGE_PAGE // 8 :][: math.prod(shape)].reshape(shape)
 
 
 def _solve_part(

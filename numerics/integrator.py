@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from protodyn.numerics import Floats
 from protodyn.numerics.compiling import FAST, jit
 from protodyn.numerics.kernels import ADDRESS
+from protodyn.numerics.lanes import TIMES
 from protodyn.numerics.recording import WIDEST, observe, record
 from protodyn.numerics.stepping import TICK, at, clock_type, step, work_type
 
@@ -38,6 +39,7 @@ def _aligned(size: int) -> Floats:
 def integrator(lanes: int) -> Any:
     """The integrator for programs compiled with this many lanes."""
     clock_dtype, work_dtype = clock_type(lanes), work_type(lanes)
+    width = TIMES if lanes > 1 else 1
     clock_size, work_size = clock_dtype.itemsize // 8, work_dtype.itemsize // 8
 
     def integrate(
@@ -60,10 +62,11 @@ def integrator(lanes: int) -> Any:
         writes more than `rows` rows of `out`.
         """
         (points, n), end = states.shape, times[-1]
-        inputs = (1 + n + parameters.shape[1]) * lanes
+        inputs = 1 + n + parameters.shape[1]
         clocks, work = _aligned(clock_size).view(clock_dtype), _aligned(n * work_size).view(work_dtype)
-        x, out = _aligned(inputs), _aligned((n + rows) * lanes)
-        late_x, late_out = _aligned(inputs), _aligned(rows * lanes)
+        x, out = _aligned(inputs * lanes), _aligned((n + rows) * lanes)
+        late_x = _aligned(inputs * width).reshape(inputs, width)
+        late_out = _aligned(rows * width).reshape(rows, width)
         padded = _aligned(len(times) + WIDEST)
         for i in range(len(padded)):  # assigning a slice takes two seconds to compile
             padded[i] = times[i] if i < len(times) else math.inf
@@ -128,7 +131,7 @@ def integrator(lanes: int) -> Any:
                 for i in range(n):
                     states[p, i] = work[i].y[lane]
                 report[p, PEAK] = observe(
-                    outputs, clock, kept[lane], parameters[p], times[:column], results[p], late_x, late_out
+                    outputs, kept[lane], parameters[p], times[:column], results[p], late_x, late_out
                 )
                 clock.point[lane], clock.due[lane], clock.wish[lane] = -1, math.inf, 0.0
                 running -= 1

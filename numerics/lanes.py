@@ -1,6 +1,6 @@
 """Write a small program for many points at once, as loops over lanes that compile to vector instructions.
 
-Input i of a lane is x[i*LANES + lane], and likewise for the outputs.
+Input i of a lane is x[i*lanes + lane], and likewise for the outputs.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,8 @@ from sympy import Expr, Symbol
 from protodyn.numerics.printing import bell, code, for_kernel, shared, tail
 from protodyn.numerics.programs import Program
 
-LANES = 32
+LANES = 32  # points, whose steps' data then fit the processor's first cache
+TIMES = 72  # the lanes of the outputs, which are times of one point; fewer spend longer on starting loops
 
 
 class Wide(NamedTuple):
@@ -46,7 +47,7 @@ def hoisted(programs: Sequence[Program]) -> tuple[Program, list[Program]]:
     return Program((), programs[0].parameters, (), tuple(constants)), rewritten
 
 
-def widened(program: Program) -> Wide:
+def widened(program: Program, lanes: int) -> Wide:
     """Loops for the arguments of the Gaussian functions, for all their values, and for the outputs.
 
     One loop for everything takes twice as long: it has more constants than the processor has registers, and
@@ -70,8 +71,8 @@ def widened(program: Program) -> Wide:
 
     results = _symbols("result", len(late))
     rows = {symbol: i for i, symbol in enumerate([*results, *z, *heights, *smaller, *carried])}
-    places = {symbol: f"x[{i * LANES} + lane]" for i, symbol in enumerate(program.inputs)}
-    places |= {symbol: f"out[{i * LANES} + lane]" for symbol, i in rows.items()}
+    places = {symbol: f"x[{i * lanes} + lane]" for i, symbol in enumerate(program.inputs)}
+    places |= {symbol: f"out[{i * lanes} + lane]" for symbol, i in rows.items()}
     names = {symbol: f"s{i}" for i, symbol in enumerate(places | steps)}
 
     def loop(span: int, assignments: dict[Symbol, Expr]) -> list[str]:
@@ -80,7 +81,7 @@ def widened(program: Program) -> Wide:
         body = [f"{names[symbol]} = {places[symbol]}" for symbol in places if symbol in read]
         body += [f"{names[symbol]} = {code(value, names)}" for symbol, value in assignments.items()]
         body += [f"{places[symbol]} = {names[symbol]}" for symbol in places if symbol in assignments]
-        return [f"    for lane in range({span * LANES}):", *(" " * 8 + line for line in body)]
+        return [f"    for lane in range({span * lanes}):", *(" " * 8 + line for line in body)]
 
     lines = ["def program(x, out):"]
     if count:

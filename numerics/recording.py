@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from protodyn.numerics import Floats
-from protodyn.numerics.stepping import at, inlined
+from protodyn.numerics.stepping import inlined
 
 WIDEST = 24  # times in one pass. Arrays along the times have this many more places, and the times are inf.
 
@@ -63,7 +63,6 @@ def _interpolate(work: Any, lane: Any, theta: Floats, width: Any, first: Any, st
 @inlined
 def observe(
     outputs: Any,
-    clock: Any,
     states: Floats,
     parameters: Floats,
     times: Floats,
@@ -73,25 +72,25 @@ def observe(
 ) -> float:
     """Fill table[output, time] from states[coordinate, time], and with NaN beyond these times.
 
-    Returns about the largest coordinate.
+    `x` and `out` are the program's rows. Returns about the largest coordinate.
     """
-    n, count, lanes, peak = len(states), len(times), len(clock.now), 0.0
+    n, count, lanes, peak = len(states), len(times), x.shape[1], 0.0
     for i in range(len(parameters)):
         value = parameters[i]
         for lane in range(np.uint64(min(lanes, count))):
-            x[at(1 + n + i, lane, clock)] = value
+            x[1 + n + i, lane] = value
     for first in range(0, count, lanes):
         start, width = np.uint64(first), np.uint64(min(lanes, count - first))
         for lane in range(width):
-            x[at(0, lane, clock)] = times[start + lane]
+            x[0, lane] = times[start + lane]
         for i in range(n):
             for lane in range(width):
-                x[at(1 + i, lane, clock)] = states[i, start + lane]
+                x[1 + i, lane] = states[i, start + lane]
             peak = max(peak, abs(states[i, start]), abs(states[i, count - 1]))
         outputs(x.ctypes, out.ctypes)
         for i in range(len(table)):
             for lane in range(width):
-                table[i, start + lane] = out[at(i, lane, clock)]
+                table[i, start + lane] = out[i, lane]
     for i in range(len(table)):
         for column in range(count, table.shape[1]):
             table[i, column] = math.nan

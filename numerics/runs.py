@@ -12,7 +12,7 @@ from protodyn.numerics import Floats
 from protodyn.numerics.flows import Flow
 from protodyn.numerics.integrator import ALPHA, PEAK, REPORT, STATUS, STEPS, STIFF, WRITTEN, integrator
 from protodyn.numerics.kernels import address, address_of, evaluate, evaluate_at, unrolls
-from protodyn.numerics.lanes import LANES, hoisted, widened
+from protodyn.numerics.lanes import LANES, TIMES, hoisted, widened
 from protodyn.numerics.precision import exclusively
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
@@ -55,7 +55,7 @@ def compiled(system: System, lanes: int) -> Compiled:
     if lanes == 1:
         return Compiled(partial(integrator(1), *map(address, programs), len(system.outputs.outputs)), None)
     constants, rewritten = hoisted(programs)
-    sources, rows = zip(*map(widened, rewritten), strict=True)
+    sources, rows = zip(*map(widened, rewritten, (lanes, lanes, TIMES)), strict=True)
     return Compiled(partial(integrator(lanes), *map(address_of, sources), max(rows)), constants)
 
 

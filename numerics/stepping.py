@@ -63,6 +63,12 @@ def at(row: int, lane: int, clock: Any) -> Any:
 
 
 @inlined
+def _logarithm(x: float) -> float:
+    """2^52 log2(x), within a factor of 1.06 in x: a double's bits are nearly its logarithm."""
+    return float(np.float64(x).view(np.int64) - _ONE)
+
+
+@inlined
 def _sum(weights: Floats, row: int, count: int, k: Floats, lane: int) -> float:
     """The first `count` terms of sum_j w_j k_j, for a row of weights. It unrolls, and its zeros drop out."""
     total = 0.0
@@ -142,10 +148,10 @@ def step(rates: Any, scales: Any, tolerance: float, clock: Any, work: Any, x: Fl
         cut = target == clock.stop[lane]
         # The sliver that holds a schedule's jump is crossed whatever its error.
         good = (miss <= 1) | (cut & (h <= TICK * now) & (miss < 1e10))
-        # 0.9 miss^-0.14 earlier^0.03 (Gustafsson's control), to 6%: a double's bits are nearly its logarithm.
-        logarithm = -0.14 * (np.float64(miss).view(np.int64) - _ONE)
-        logarithm += 0.03 * (np.float64(earlier if good else 1.0).view(np.int64) - _ONE)
-        factor = 0.9 * np.int64(_ONE + logarithm).view(np.float64)
+        # Gustafsson's control, 0.88 miss^-0.14 earlier^0.03, lags behind steps that grow with the run's age.
+        ageing = _logarithm(target + clock.age[lane]) - _logarithm(now + clock.age[lane])
+        logarithm = -0.14 * _logarithm(miss) + (0.03 * _logarithm(earlier) + 0.6 * ageing if good else 0.0)
+        factor = 0.88 * np.int64(_ONE + logarithm).view(np.float64)
         clock.wish[lane] = wish if good & cut else h * (0.2 if factor < 0.2 else factor)
         clock.earlier[lane] = (miss if miss > 1e-4 else 1e-4) if good else earlier
         clock.miss[lane] = 0.0 if good else miss
