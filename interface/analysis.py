@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protodyn import ProtodynError, records
+from protodyn.numerics import Floats
 from protodyn.numerics.arguments import merged
 from protodyn.numerics.best_linear import best_linear_errors
-from protodyn.numerics.limit_endings import error_index, output_names
 from protodyn.numerics.limit_sweeps import each_point
+from protodyn.numerics.outputs import error_index, output_names, overlaps_in
 from protodyn.numerics.setting import Setting, output_times, settle
 from protodyn.numerics.stopping import Stop, best_stop
 from protodyn.numerics.tuning import MAX_TUNED, Optimum, best_values
@@ -57,8 +58,8 @@ class Stopping(records.Result):
     alpha: Any
     error: Any
     interior: Any
-    R: NDArray[np.float64]
-    Q: NDArray[np.float64]
+    R: Floats
+    Q: Floats
 
     def columns(self) -> dict[str, Any]:
         return {"alpha": self.alpha, "error": self.error, "interior": self.interior}
@@ -106,15 +107,13 @@ def early_stopping(setting: Setting, alpha: float) -> Stopping:
     failed = Stop(math.nan, np.full(len(output_names(process)), np.nan))
     stops, failures = records.separated(setting, found, failed)
     times, outputs, interior = map(np.array, zip(*stops, strict=True))
-    K, M, row = process.K, process.M, error_index(process)
     return Stopping(
         setting,
         failures,
         _shaped(times, setting),
-        _shaped(outputs[:, row], setting),
+        _shaped(outputs[:, error_index(process)], setting),
         _shaped(interior, setting),
-        outputs[:, : K * M].reshape(*setting.shape, K, M),
-        outputs[:, K * M : row].reshape(*setting.shape, K, K),
+        *overlaps_in(outputs, process, setting.shape),
     )
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from protodyn import ProtodynError, records
 from protodyn.files import PICTURE_SUFFIXES
 from protodyn.numerics import Floats
+from protodyn.numerics.outputs import error_index, overlaps_in
 from protodyn.numerics.setting import Setting
 
 
@@ -94,13 +95,12 @@ def curve_of(
     from protodyn.numerics.curves import solve
 
     outputs, failures = solve(setting, times, tolerance, executor)
-    K, M, shape = setting.process.K, setting.process.M, (*setting.shape, len(times))
-    outputs, errors = outputs.swapaxes(1, 2), K * M + K * K
+    shape = (*setting.shape, len(times))
+    outputs, errors = outputs.swapaxes(1, 2), error_index(setting.process)
     return Curve(
         setting,
         times,
-        outputs[..., : K * M].reshape(*shape, K, M),
-        outputs[..., K * M : errors].reshape(*shape, K, K),
+        *overlaps_in(outputs, setting.process, shape),
         outputs[..., errors].reshape(shape),
         outputs[..., errors + 1 :].reshape(*shape, 2) if setting.process.attracts else None,
         records.report_failures(setting, failures),

@@ -10,9 +10,10 @@ import numpy as np
 
 from protodyn import records
 from protodyn.numerics.limit_digits import MAX_DIGITS, Estimate, require_count
-from protodyn.numerics.limit_endings import Ending, error_index, output_names
+from protodyn.numerics.limit_endings import Ending
 from protodyn.numerics.limit_sweeps import each_point
 from protodyn.numerics.limits import ending_of
+from protodyn.numerics.outputs import error_index, output_names
 from protodyn.numerics.setting import Setting
 
 Point = TypeVar("Point")

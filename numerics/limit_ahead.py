@@ -25,10 +25,11 @@ from protodyn.numerics.limit_digits import (
     log10,
     precise,
 )
-from protodyn.numerics.limit_endings import Ending, error_index
+from protodyn.numerics.limit_endings import Ending
 from protodyn.numerics.limit_paths import Sample
 from protodyn.numerics.limit_roots import GUARD, inverted, precise_jacobian
 from protodyn.numerics.limit_tails import Growth, PowerLaw
+from protodyn.numerics.outputs import error_index
 
 _WIDEST = (32, 11)  # the factors by which the two runs' steps multiply the length in the end
 _FAR = 1e9  # times the length in floats; by then a parameter's last digit tells at a threshold

@@ -116,7 +116,7 @@ def branch(knot: Knot, sign: int) -> Iterator[tuple[Knot, Floats, float, Knot]]:
 
 def first_knot(chart: Chart, purpose: str, stable: bool) -> Knot:
     """The isolated fixed point that the run reaches at the chart's eta, or else at a smaller one."""
-    setting, seen = chart.setting.part(slice(chart.point, chart.point + 1)), {}
+    setting, seen = chart.alone, {}
     index = setting.symbols.index(eta)
     for factor in _TRIALS:
         values = setting.values.copy()

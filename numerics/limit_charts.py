@@ -15,8 +15,8 @@ from sympy import Expr
 from protodyn.numerics import Floats
 from protodyn.numerics.kernels import address
 from protodyn.numerics.limit_digits import Precise, largest, precise
-from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.modules import python_function
+from protodyn.numerics.outputs import error_index
 from protodyn.numerics.programs import Program
 from protodyn.numerics.setting import Setting
 from protodyn.numerics.symmetry import Subspace, subspaces
@@ -43,6 +43,11 @@ class Chart:
     @property
     def autonomous(self) -> bool:
         return self.system.autonomous
+
+    @property
+    def alone(self) -> Setting:
+        """The chart's point as a sweep of one."""
+        return self.setting.part(slice(self.point, self.point + 1))
 
     @cached_property
     def values(self) -> Floats:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from protodyn.numerics import Floats
 from protodyn.numerics.limit_digits import Estimate
 from protodyn.numerics.limit_tails import Growth, PowerLaw
-from protodyn.theory.process import Process
 
 
 @dataclass(frozen=True)
@@ -25,13 +24,3 @@ class Ending:
 
     def output(self, index: int) -> Estimate:
         return self.outputs[index] if self.outputs else Estimate()
-
-
-def error_index(process: Process) -> int:
-    """Where the error is among a system's outputs."""
-    return process.K * (process.M + process.K)
-
-
-def output_names(process: Process) -> list[str]:
-    classes = [name for name in ("error_plus", "error_minus") if name in process.measures]
-    return [*map(str, process.space.R), *map(str, process.space.Q), "error", *classes]

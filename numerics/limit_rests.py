@@ -12,7 +12,7 @@ from mpmath import mpf
 from protodyn.numerics import Floats
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Estimate, Precise, agreement, largest, precise
-from protodyn.numerics.limit_endings import Ending, error_index
+from protodyn.numerics.limit_endings import Ending
 from protodyn.numerics.limit_paths import COARSE, FINE, Sample
 from protodyn.numerics.limit_roots import (
     GUARD,
@@ -25,6 +25,7 @@ from protodyn.numerics.limit_roots import (
     refine,
     spectrum,
 )
+from protodyn.numerics.outputs import error_index
 
 REACH = 1e-3  # a root further than this from the run is not the one that the run has reached
 _SPARE = 2  # digits refined beyond those asked for

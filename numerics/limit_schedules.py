@@ -22,11 +22,10 @@ def course(chart: Chart) -> tuple[Floats, float]:
     if chart.autonomous:
         return np.empty(0), HORIZON
     _require_settling(chart)
-    alone = chart.setting.part(slice(chart.point, chart.point + 1))
     try:
-        return stops_of(alone, _FAR)[0], _FAR
+        return stops_of(chart.alone, _FAR)[0], _FAR
     except TooManyStops:
-        return stops_of(alone, _NEAR)[0], _NEAR
+        return stops_of(chart.alone, _NEAR)[0], _NEAR
 
 
 def changes_after(chart: Chart, stops: Floats, alpha: float) -> bool:

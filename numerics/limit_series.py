@@ -18,10 +18,10 @@ from protodyn import ProtodynError
 from protodyn.numerics.limit_branches import Knot, branch, first_knot, interpolating
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import Estimate, precise
-from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.limit_rests import REACH
 from protodyn.numerics.limit_roots import GUARD, float_solver, precise_solver, refine
 from protodyn.numerics.limits import ending_of
+from protodyn.numerics.outputs import error_index
 from protodyn.numerics.precision import exclusively
 from protodyn.numerics.setting import Setting, settle
 from protodyn.numerics.systems import system_of

@@ -9,11 +9,12 @@ import numpy as np
 from protodyn.numerics import Floats
 from protodyn.numerics.limit_ahead import can_look_ahead, creeps_on
 from protodyn.numerics.limit_digits import FLOAT_DIGITS, Estimate, agreement, precise
-from protodyn.numerics.limit_endings import Ending, error_index
+from protodyn.numerics.limit_endings import Ending
 from protodyn.numerics.limit_paths import Path, Sample
 from protodyn.numerics.limit_rests import Site
 from protodyn.numerics.limit_roots import GUARD, precise_jacobian
 from protodyn.numerics.limit_tails import Growth, PowerLaw, extrapolate, growth, power_law
+from protodyn.numerics.outputs import error_index
 from protodyn.theory.process import Process
 
 Runs = tuple[list[Sample], list[Sample]]  # at the same times, the finer first

@@ -15,13 +15,14 @@ from protodyn.numerics.limit_ahead import can_look_ahead, far_ending
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_cycles import cycle
 from protodyn.numerics.limit_digits import Estimate
-from protodyn.numerics.limit_endings import Ending, error_index
+from protodyn.numerics.limit_endings import Ending
 from protodyn.numerics.limit_notes import described, error_at
 from protodyn.numerics.limit_paths import COARSE, FINE, Path, Sample
 from protodyn.numerics.limit_rests import REACH, Saturated, rest, rough_rest
 from protodyn.numerics.limit_schedules import changes_after, course
 from protodyn.numerics.limit_tails import Growth
 from protodyn.numerics.limit_trends import common, error_decay, trend, with_dependence
+from protodyn.numerics.outputs import error_index
 from protodyn.numerics.precision import exclusively
 
 FEWEST_DIGITS = 3  # of an error that is worth comparing with another

@@ -23,7 +23,6 @@ from protodyn.theory.process import DEFAULTS, Process
 
 MAX_ALPHA = 1e30
 
-
 _FRACTIONS = np.arange(201.0)
 
 

@@ -10,8 +10,8 @@ from protodyn.numerics import Floats
 from protodyn.numerics.curves import solve
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import SMALLEST
-from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.limits import FEWEST_DIGITS, final_error
+from protodyn.numerics.outputs import error_index
 from protodyn.numerics.setting import Setting
 from protodyn.theory.language import eta
 
@@ -33,7 +33,7 @@ class Stop(NamedTuple):
 
 def best_stop(chart: Chart, end: float) -> Stop:
     """The least error from alpha = 0 to `end`. With no end, the limit competes."""
-    point, row = chart.setting.part(slice(chart.point, chart.point + 1)), error_index(chart.setting.process)
+    point, row = chart.alone, error_index(chart.setting.process)
     times, outputs = _scan(point, end)
     errors = outputs[row]
     best = int(errors.argmin())

@@ -15,9 +15,9 @@ from protodyn.numerics.curves import solve
 from protodyn.numerics.kernels import unrolls
 from protodyn.numerics.limit_charts import Chart
 from protodyn.numerics.limit_digits import SMALLEST
-from protodyn.numerics.limit_endings import error_index
 from protodyn.numerics.limit_sweeps import each_point
 from protodyn.numerics.limits import final_error
+from protodyn.numerics.outputs import error_index
 from protodyn.numerics.setting import settle
 
 MAX_TUNED = 6  # parameters at once

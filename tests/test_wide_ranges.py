@@ -108,9 +108,8 @@ def test_a_run_that_ends_on_a_family_of_fixed_points_stays_where_it_arrived():
     """LFM leaves both prototypes free to shift along the boundary, and has settled by alpha = 1,500."""
     lfm = derive("lfm")
     rhs, curve = lfm.lambdify(p_plus=0.8), lfm.curve([1e9], p_plus=0.8)
-    settled = solve_ivp(rhs, (0, 1500), [0, 0, 0, 0, 1e-4, 0, 1e-4], "DOP853", rtol=1e-11, atol=1e-15).y[
-        :, -1
-    ]
+    start = [0, 0, 0, 0, 1e-4, 0, 1e-4]
+    settled = solve_ivp(rhs, (0, 1500), start, "DOP853", rtol=1e-11, atol=1e-15).y[:, -1]
     assert [*curve.R[0].flat, *curve.Q[0][np.triu_indices(2)]] == pytest.approx(settled, abs=1e-8)
 
 

@@ -10,8 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from protodyn import ProtodynError
-from protodyn.commands.limits import report
-from protodyn.commands.options import SETTINGS, TABLES, out_option, print_or_write, print_table, rule_options
+from protodyn.commands.options import (
+    SETTINGS,
+    TABLES,
+    out_option,
+    print_or_write,
+    print_table,
+    report,
+    rule_options,
+)
 from protodyn.commands.values import assignments, number_of
 
 if TYPE_CHECKING:

@@ -8,20 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from protodyn.commands.options import (
-    SETTINGS,
-    TABLES,
-    Command,
-    out_option,
-    print_table,
-    require_some_point,
-    rule_options,
-)
+from protodyn.commands.options import SETTINGS, TABLES, Command, out_option, report, rule_options
 from protodyn.commands.scheduler import scheduler_option
 
 if TYPE_CHECKING:
     from protodyn.dynamics import Dynamics
-    from protodyn.records import Result
 
 
 def _shared(name: str) -> Callable[[Command], click.Command]:
@@ -60,18 +51,3 @@ def critical_rate(dynamics: Dynamics, out: Path | None, **options: Any) -> None:
     The search starts from the fixed point that the run reaches at the given eta, or at a smaller one.
     """
     report(dynamics.critical_rate(**options), out)
-
-
-def report(result: Result, out: Path | None, hidden: tuple[str, ...] = ()) -> None:
-    """Save or print a result. A printed table leaves out columns that are empty or begin with `hidden`."""
-    require_some_point(result)
-    if out is not None:
-        result.save(out)
-    elif not result.setting.shape:
-        click.echo(str(result))
-    else:
-        table = result.written_table()
-        for name in result.columns().keys() - {"error"}:
-            if name.startswith(hidden) or set(map(str, table[name])) <= {"", "nan", "None"}:
-                del table[name]
-        print_table(table)

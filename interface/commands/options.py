@@ -60,6 +60,21 @@ def require_some_point(result: "Result") -> None:
         raise ProtodynError("every point of the sweep failed")
 
 
+def report(result: "Result", out: Path | None, hidden: tuple[str, ...] = ()) -> None:
+    """Save or print a result. A printed table leaves out columns that are empty or begin with `hidden`."""
+    require_some_point(result)
+    if out is not None:
+        result.save(out)
+    elif not result.setting.shape:
+        click.echo(str(result))
+    else:
+        table = result.written_table()
+        for name in result.columns().keys() - {"error"}:
+            if name.startswith(hidden) or set(map(str, table[name])) <= {"", "nan", "None"}:
+                del table[name]
+        print_table(table)
+
+
 def print_or_write(content: str, out: Path | None) -> None:
     """Text to the terminal, or to the file of --out."""
     if out is None:
